@@ -1,0 +1,48 @@
+"""A digital twin of a RoCEv2 fabric of SONiC switches.
+
+`load` reads a fabric, and `open` gives a backend that runs it. Tests use the `chaos` package.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from twin._lazy import lazy
+
+if TYPE_CHECKING:
+    from twin.backends import open
+    from twin.errors import InputError, LabError, TwinError
+    from twin.fabric.finding import Finding
+    from twin.fabric.model import Fabric
+    from twin.formats.loader import load
+    from twin.lab.backend import Backend
+    from twin.lab.recording import Recording
+    from twin.lab.transfer import Transfer
+
+__all__ = [
+    "Backend",
+    "Fabric",
+    "Finding",
+    "InputError",
+    "LabError",
+    "Recording",
+    "Transfer",
+    "TwinError",
+    "load",
+    "open",
+]
+
+if not TYPE_CHECKING:
+    __getattr__ = lazy(
+        __name__,
+        {
+            "twin.backends": ["open"],
+            "twin.errors": ["InputError", "LabError", "TwinError"],
+            "twin.fabric.finding": ["Finding"],
+            "twin.fabric.model": ["Fabric"],
+            "twin.formats.loader": ["load"],
+            "twin.lab.backend": ["Backend"],
+            "twin.lab.recording": ["Recording"],
+            "twin.lab.transfer": ["Transfer"],
+        },
+    )

@@ -1,0 +1,75 @@
+"""Facts about a switch's silicon that no config_db.json holds."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+
+from twin.fabric.config import Config
+
+REFERENCE_SKU = "roce-twin-reference"
+
+
+@dataclass(frozen=True)
+class Chip:
+    name: str
+    cell_bytes: int
+    spectrum: int = 0
+    """The Spectrum generation, or 0. Their pool sizes leave out the shared headroom."""
+    memory_bytes: int | None = None
+    """Buffer memory, from which the dynamic model sizes its pools."""
+    assumed: bool = False
+    """True when nothing said which chip this is."""
+
+
+CHIPS = {
+    chip.name: chip
+    for chip in (
+        Chip("reference", 256),
+        Chip("trident2", 208),
+        Chip("trident3", 256),
+        Chip("tomahawk", 208),
+        Chip("tomahawk2", 208),
+        Chip("tomahawk3", 254),
+        Chip("tomahawk5", 254),
+        Chip("spectrum1", 96, 1),
+        Chip("spectrum2", 144, 2),
+        Chip("spectrum3", 144, 3),
+        Chip("spectrum4", 192, 4),
+        Chip("spectrum5", 192, 5),
+        Chip("spectrum6", 256, 6),
+        Chip("cisco-gb", 384),
+        Chip("cisco-gr2", 512),
+    )
+}
+_SKUS = {
+    REFERENCE_SKU: "reference",
+    r"S6000|7050-?QX": "trident2",
+    r"7050CX3|S5232": "trident3",
+    r"7060CX|Z9100|S6100": "tomahawk",
+    r"7260CX3|Z9264": "tomahawk2",
+    r"Z9332|7060[PD]X4": "tomahawk3",
+    r"7060X6": "tomahawk5",
+    r"SN2\d{3}": "spectrum1",
+    r"SN3\d{3}": "spectrum2",
+    r"SN4\d{3}": "spectrum3",
+    r"SN5[46]00": "spectrum4",
+    r"Cisco-810[12]": "cisco-gb",
+}
+
+
+def chip_of_sku(sku: str) -> Chip | None:
+    return next((CHIPS[name] for key, name in _SKUS.items() if re.search(key, sku, re.I)), None)
+
+
+def identify(config: Config) -> Chip:
+    """The chip of the config's SKU, or the best guess that its buffer tables allow."""
+    known = chip_of_sku(config.metadata.text("hwsku"))
+    if known:
+        return known
+    if config.dynamic_buffers or config.tables.get("BUFFER_PORT_EGRESS_PROFILE_LIST"):
+        return replace(CHIPS["spectrum3"], assumed=True)
+    # Vendors size their profiles in whole cells.
+    sizes = [entry.number(f) for entry in config.rows("BUFFER_PROFILE") for f in ("size", "xoff")]
+    fits = (cell for cell in (208, 254, 384) if any(sizes) and all(s % cell == 0 for s in sizes))
+    return Chip("unknown", next(fits, 256), assumed=True)

@@ -1,0 +1,176 @@
+"""A switch's CONFIG_DB, with the look-ups that SONiC's daemons make in it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from twin.errors import InputError, unknown
+
+Row = Mapping[str, str | list[str]]
+Tables = Mapping[str, Mapping[str, Row]]
+MutableTables = dict[str, dict[str, dict[str, str | list[str]]]]
+
+# The QoS tables keyed by port, and those keyed by port and queue or priority group.
+PORT_TABLES = (
+    "PORT_QOS_MAP",
+    "BUFFER_PORT_INGRESS_PROFILE_LIST",
+    "BUFFER_PORT_EGRESS_PROFILE_LIST",
+    "PFC_WD",
+)
+INDEXED_TABLES = ("QUEUE", "BUFFER_PG", "BUFFER_QUEUE")
+
+
+def copy_tables(tables: Tables) -> MutableTables:
+    return {
+        table: {
+            key: {name: list(v) if isinstance(v, list) else v for name, v in row.items()}
+            for key, row in rows.items()
+        }
+        for table, rows in tables.items()
+    }
+
+
+def port_number(name: str) -> int:
+    digits = re.search(r"\d+$", name)
+    return int(digits[0]) if digits else 0
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One row, which knows where it came from, so that a bad value can be reported in place."""
+
+    source: str
+    table: str
+    key: str
+    row: Row
+
+    @property
+    def where(self) -> str:
+        return f"{self.source}: {self.table}|{self.key}"
+
+    @property
+    def parts(self) -> list[str]:
+        return self.key.split("|")
+
+    def text(self, name: str, default: str = "") -> str:
+        value = self.row.get(name, default)
+        return ",".join(value) if isinstance(value, list) else value
+
+    def items(self, name: str) -> list[str]:
+        """A list field, written either as a list or with commas."""
+        return [item.strip() for item in self.text(name).split(",") if item.strip()]
+
+    def number(self, name: str, default: int = 0, low: int = 0, high: int = 2**40) -> int:
+        if name not in self.row:
+            return default
+        return self.whole(self.text(name), name, low, high)
+
+    def whole(self, text: str, name: str, low: int, high: int) -> int:
+        if re.fullmatch(r"\s*-?[0-9]{1,18}\s*", text) and low <= int(text) <= high:
+            return int(text)
+        wanted = f"from {low} to {high}" if high < 2**40 else f"of {low} or more, with no unit"
+        raise InputError(self.where, f"{name} is {text!r}", f"Give a whole number {wanted}.")
+
+    def choice(self, name: str, default: str, *others: str) -> str:
+        value = self.text(name, default)
+        if value != default and value not in others:
+            raise unknown(self.where, name, value, (default, *others))
+        return value
+
+    def priorities(self, name: str, high: int = 7) -> frozenset[int]:
+        return frozenset(self.whole(item, name, 0, high) for item in self.items(name))
+
+    def indexes(self) -> range:
+        """The queues or priority groups of a key that ends in `3` or `3-4`."""
+        first, dash, last = self.parts[-1].partition("-")
+        high = 7 if self.table == "BUFFER_PG" else 63
+        start = self.whole(first, "the index in the key", 0, high)
+        return range(start, self.whole(last if dash else first, "the last index", start, high) + 1)
+
+    def ports(self) -> list[str]:
+        """The ports of a key such as `Ethernet0,Ethernet4|3`, or a chassis's `lc|asic|port|3`."""
+        parts = self.parts
+        return [name.strip() for name in parts[-2 if len(parts) > 1 else 0].split(",")]
+
+
+@dataclass(frozen=True)
+class Config:
+    """CONFIG_DB: `{table: {key: {field: value}}}`. `source` names it in messages."""
+
+    tables: Tables
+    source: str = field(default="config_db.json", compare=False)
+
+    def rows(self, table: str) -> Iterator[Entry]:
+        for key, row in self.tables.get(table, {}).items():
+            yield Entry(self.source, table, key, row)
+
+    def has(self, table: str, key: str) -> bool:
+        return key in self.tables.get(table, {})
+
+    def entry(self, table: str, key: str) -> Entry:
+        """The row, or an empty one, whose fields then take their defaults."""
+        return Entry(self.source, table, key, self.tables.get(table, {}).get(key, {}))
+
+    def first(self, table: str) -> Entry:
+        return next(self.rows(table), self.entry(table, ""))
+
+    @property
+    def metadata(self) -> Entry:
+        return self.entry("DEVICE_METADATA", "localhost")
+
+    @property
+    def dynamic_buffers(self) -> bool:
+        return self.metadata.choice("buffer_model", "traditional", "dynamic") == "dynamic"
+
+    def by_port(self, table: str) -> dict[str, Entry]:
+        return {port: entry for entry in self.rows(table) for port in entry.ports()}
+
+    def by_index(self, table: str) -> dict[str, dict[int, Entry]]:
+        """QUEUE, BUFFER_PG or BUFFER_QUEUE, as port -> index -> row."""
+        found: dict[str, dict[int, Entry]] = {}
+        for entry in self.rows(table):
+            if len(entry.parts) < 2:
+                raise InputError(
+                    entry.where, "the key has no index", "Write it like Ethernet0|3-4."
+                )
+            for port in entry.ports():
+                found.setdefault(port, {}).update(dict.fromkeys(entry.indexes(), entry))
+        return found
+
+    def cable(self, port: str) -> str:
+        """The port's CABLE_LENGTH as written, or an empty string."""
+        return next((e.text(port) for e in self.rows("CABLE_LENGTH") if port in e.row), "")
+
+
+# table -> field -> the table that the field refers to
+REFERENCES = {
+    "PORT_QOS_MAP": {
+        "dscp_to_tc_map": "DSCP_TO_TC_MAP",
+        "dot1p_to_tc_map": "DOT1P_TO_TC_MAP",
+        "tc_to_queue_map": "TC_TO_QUEUE_MAP",
+        "tc_to_pg_map": "TC_TO_PRIORITY_GROUP_MAP",
+        "pfc_to_queue_map": "MAP_PFC_PRIORITY_TO_QUEUE",
+        "pfc_to_pg_map": "PFC_PRIORITY_TO_PRIORITY_GROUP_MAP",
+        "tc_to_dscp_map": "TC_TO_DSCP_MAP",
+        "scheduler": "SCHEDULER",
+    },
+    "QUEUE": {"scheduler": "SCHEDULER", "wred_profile": "WRED_PROFILE"},
+    "BUFFER_PROFILE": {"pool": "BUFFER_POOL"},
+    "BUFFER_PG": {"profile": "BUFFER_PROFILE"},
+    "BUFFER_QUEUE": {"profile": "BUFFER_PROFILE"},
+    "BUFFER_PORT_INGRESS_PROFILE_LIST": {"profile_list": "BUFFER_PROFILE"},
+    "BUFFER_PORT_EGRESS_PROFILE_LIST": {"profile_list": "BUFFER_PROFILE"},
+}
+
+
+def dangling(config: Config, entry: Entry) -> tuple[str, str] | None:
+    """The first reference that does not resolve, as (field, name). SONiC leaves such a row out."""
+    for name, table in REFERENCES.get(entry.table, {}).items():
+        for target in entry.items(name):
+            if target == "NULL" and entry.table == "BUFFER_PG" and config.dynamic_buffers:
+                continue
+            if not config.has(table, target) or dangling(config, config.entry(table, target)):
+                return name, target
+    return None

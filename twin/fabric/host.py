@@ -1,0 +1,90 @@
+"""Hosts and their NICs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from ipaddress import IPv4Interface
+
+from twin.fabric import wire
+from twin.fabric.units import US
+
+
+@dataclass(frozen=True)
+class Dcqcn:
+    """DCQCN's parameters. `paper` also selects the paper's rules over the NIC's."""
+
+    paper: bool
+    g: float
+    alpha_period_ps: int
+    cut_period_ps: int
+    increase_period_ps: int
+    increase_bytes: int
+    fast_steps: int
+    additive_mbps: int
+    hyper_mbps: int
+    floor_mbps: int
+    cnp_period_ps: int
+
+
+DCQCN = {
+    "connectx": Dcqcn(False, 5 / 1024, 1 * US, 4 * US, 300 * US, 0, 1, 5, 50, 1, 4 * US),
+    "paper": Dcqcn(True, 1 / 256, 55 * US, 0, 55 * US, 10_000_000, 5, 40, 400, 1, 50 * US),
+}
+
+
+@dataclass(frozen=True)
+class NicSettings:
+    """What mlnx_qos and the application set. None of it is inferred from the intent."""
+
+    trust: str = "dscp"
+    pfc: frozenset[int] = frozenset({3})
+    tos: int = 106
+    mtu: int = 9000
+    dscp2prio: Mapping[int, int] = field(default_factory=dict)
+    pcp: int = 0
+    dcqcn: Dcqcn | None = DCQCN["connectx"]
+    cnp_dscp: int = 48
+    ack_timeout: int = 20
+    retry_count: int = 7
+    ack_every: int = 16
+    rx_buffer: int = 262_144
+    rx_mbps: int | None = None
+    """How fast the host takes data from the NIC, if slower than the link."""
+
+    @property
+    def dscp(self) -> int:
+        return self.tos >> 2
+
+    @property
+    def path_mtu(self) -> int:
+        return wire.path_mtu(self.mtu)
+
+    @property
+    def ack_timeout_ps(self) -> int:
+        """4.096 us x 2^n, or 0 for never."""
+        return 4_096_000 << self.ack_timeout if self.ack_timeout else 0
+
+    def priority(self, dscp: int, *, tagged: bool = False) -> int:
+        """The priority of a packet. Trusting PCP, a frame with no VLAN tag has priority 0."""
+        if self.trust == "pcp":
+            return self.pcp if tagged and dscp == self.dscp else 0
+        return self.dscp2prio.get(dscp, dscp // 8)
+
+
+@dataclass(frozen=True)
+class Nic:
+    name: str
+    """The host's name, or `host:port` when the host has several NICs."""
+    host: str
+    port: str
+    address: IPv4Interface
+    settings: NicSettings
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    nics: tuple[Nic, ...]
+    jump: bool = False
+    """A jump host carries management traffic and no RoCE."""

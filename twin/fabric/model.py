@@ -1,0 +1,193 @@
+"""The fabric: an immutable description that every other part reads."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from ipaddress import IPv4Interface
+from pathlib import Path
+from typing import NamedTuple
+
+from twin.errors import InputError, unknown
+from twin.fabric import wire
+from twin.fabric.host import Host, Nic, NicSettings
+from twin.fabric.ports import Port
+from twin.fabric.switch import Switch
+from twin.fabric.units import MS, US
+
+ASSUMED_CABLE_M = 5.0
+
+
+class Endpoint(NamedTuple):
+    """One end of a link: `leaf1:Ethernet0` or `host1:eth1`."""
+
+    node: str
+    port: str
+
+    def __str__(self) -> str:
+        return f"{self.node}:{self.port}"
+
+
+@dataclass(frozen=True)
+class Link:
+    a: Endpoint
+    b: Endpoint
+    cable_m: float | None = None
+    """The real length, when the topology gives one."""
+
+    def __str__(self) -> str:
+        return f"{self.a}-{self.b}"
+
+    @property
+    def ends(self) -> tuple[Endpoint, Endpoint]:
+        return self.a, self.b
+
+    def other(self, end: Endpoint) -> Endpoint:
+        return self.b if end == self.a else self.a
+
+
+@dataclass(frozen=True)
+class Intent:
+    """The class that RoCE is meant to use."""
+
+    dscp: int = 26
+    priority: int = 3
+    cnp_dscp: int = 48
+
+
+@dataclass(frozen=True)
+class Timing:
+    detection_ps: int = 500 * US
+    """From a link changing state until every switch's routes follow."""
+    convergence_ps: int = 50 * MS
+    """How long a fault may go on losing frames."""
+    stall_ps: int | None = None
+    """The longest that a queue pair may stand still."""
+    reaction: float | None = None
+    """Time to obey a pause, as a share of the most that IEEE 802.3 allows. None: all of it."""
+
+
+@dataclass(frozen=True)
+class Fabric:
+    """Switches, hosts and cables, with the intent that they are judged against."""
+
+    name: str
+    switches: Mapping[str, Switch]
+    hosts: Mapping[str, Host]
+    links: tuple[Link, ...]
+    intent: Intent = Intent()
+    timing: Timing = Timing()
+    oobm_jump: IPv4Interface | None = None
+    """The jump host's address on the out-of-band network, if there is such a network."""
+    assumptions: tuple[str, ...] = ()
+    """What had to be chosen while the files were read."""
+    path: Path | None = None
+    """The topology file."""
+
+    @cached_property
+    def nics(self) -> Mapping[str, Nic]:
+        """The NICs that carry RoCE, by name."""
+        return {n.name: n for host in self.hosts.values() if not host.jump for n in host.nics}
+
+    @cached_property
+    def jump_nics(self) -> tuple[Nic, ...]:
+        """Where jump hosts are cabled to the data plane."""
+        return tuple(nic for host in self.hosts.values() if host.jump for nic in host.nics)
+
+    @cached_property
+    def link_at(self) -> Mapping[Endpoint, Link]:
+        return {end: link for link in self.links for end in link.ends}
+
+    @cached_property
+    def nic_at(self) -> Mapping[Endpoint, Nic]:
+        return {Endpoint(n.host, n.port): n for host in self.hosts.values() for n in host.nics}
+
+    @cached_property
+    def fabric_links(self) -> tuple[Link, ...]:
+        """The links between switches."""
+        return tuple(k for k in self.links if all(end.node in self.switches for end in k.ends))
+
+    def switch(self, name: str, where: str = "") -> Switch:
+        if name not in self.switches:
+            raise unknown(where, "switch", name, self.switches)
+        return self.switches[name]
+
+    def nic(self, name: str, where: str = "") -> Nic:
+        """The NIC called `host:port`, or a host's first."""
+        if name in self.nics:
+            return self.nics[name]
+        host, _, port = str(name).partition(":")
+        own = self.hosts[host].nics if host in self.hosts else ()
+        found = next((n for n in own if n.name in self.nics and port in ("", n.port)), None)
+        if found is None:
+            raise unknown(where, "host", name, self.nics)
+        return found
+
+    def peer(self, end: Endpoint) -> Endpoint:
+        return self.link_at[end].other(end)
+
+    def attachment(self, nic: Nic) -> Endpoint:
+        """The switch port that a NIC is cabled to."""
+        return self.peer(Endpoint(nic.host, nic.port))
+
+    def port(self, end: Endpoint) -> Port:
+        return self.switches[end.node].ports[end.port]
+
+    def tagged(self, nic: Nic) -> bool:
+        """Whether the NIC's frames carry a VLAN tag."""
+        end = self.attachment(nic)
+        interfaces = self.switches[end.node].interfaces
+        vlans = interfaces.vlans_on(end.port)
+        return bool(vlans) and vlans[0].tagged[interfaces.bundle[end.port]]
+
+    def links_between(self, a: str, b: str | None = None, where: str = "") -> list[Link]:
+        """The links from `a` to `b`, or all of `a`'s. Each is a node, or `node:port`."""
+        found = [self.link_at[end] for end in self._ends(a, where)]
+        if b is not None:
+            near, far = set(self._ends(a, where)), set(self._ends(b, where))
+            found = [k for k in found if any(e in near and k.other(e) in far for e in k.ends)]
+            if not found:
+                peers = ", ".join(dict.fromkeys(self.peer(e).node for e in self._ends(a, where)))
+                raise InputError(where, f"no link joins {a} and {b}", f"{a} is cabled to {peers}.")
+        return found
+
+    def _ends(self, name: str, where: str) -> list[Endpoint]:
+        node, _, port = str(name).partition(":")
+        if node not in self.switches and node not in self.hosts:
+            raise unknown(where, "node", node, [*self.switches, *self.hosts])
+        ends = [end for end in self.link_at if end.node == node]
+        if port and Endpoint(node, port) not in ends:
+            raise unknown(where, f"cabled port of {node}", port, (end.port for end in ends))
+        return [end for end in ends if port in ("", end.port)]
+
+    def _ports(self, link: Link) -> list[Port]:
+        return [self.port(end) for end in link.ends if end.node in self.switches]
+
+    def speed(self, link: Link) -> int:
+        return min(port.speed for port in self._ports(link))
+
+    def cable_m(self, link: Link) -> float:
+        """The real length: the topology's, or else the longer that CABLE_LENGTH states."""
+        if link.cable_m is not None:
+            return link.cable_m
+        return max((p.cable_m for p in self._ports(link) if p.cable_m), default=ASSUMED_CABLE_M)
+
+    def reaction_bytes(self, link: Link) -> float:
+        share = 1.0 if self.timing.reaction is None else self.timing.reaction
+        return wire.reaction_bytes(self.speed(link)) * share
+
+    def comes_up(self, link: Link) -> bool:
+        """Whether the two ends' settings let the link come up."""
+        ports = self._ports(link)
+        fecs = {port.fec for port in ports} - {"", "auto"}
+        return all(p.admin_up and p.speed == ports[0].speed for p in ports) and len(fecs) < 2
+
+    def with_switch(self, switch: Switch) -> Fabric:
+        return replace(self, switches={**self.switches, switch.name: switch})
+
+    def with_nic(self, name: str, settings: NicSettings) -> Fabric:
+        nic = self.nic(name)
+        host = self.hosts[nic.host]
+        nics = tuple(replace(n, settings=settings) if n is nic else n for n in host.nics)
+        return replace(self, hosts={**self.hosts, host.name: replace(host, nics=nics)})

@@ -1,0 +1,220 @@
+"""A switch port as configured: its link settings, maps, PFC, queues and watchdog."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+
+from twin.errors import InputError
+from twin.fabric import units
+from twin.fabric.config import REFERENCES, Config, Entry, dangling, port_number
+
+QUEUES = 16
+_WATCHDOG_FIELDS = {"action", "detection_time", "restoration_time", "pfc_stat_history"}
+_ECN_MODES = ("all", "green", "yellow", "red", "green_yellow", "green_red", "yellow_red")
+
+
+@dataclass(frozen=True)
+class QosMap:
+    """A map bound to a port. With an empty name, none is bound."""
+
+    table: str
+    name: str
+    entries: Mapping[int, int]
+
+    def __call__(self, value: int) -> int:
+        return self.entries.get(value, 0)
+
+
+@dataclass(frozen=True)
+class Wred:
+    """The green curve of a WRED profile: nothing here colours packets."""
+
+    name: str
+    enabled: bool
+    ecn: bool
+    min_bytes: int
+    max_bytes: int
+    percent: int
+
+    @property
+    def marks(self) -> bool:
+        return self.enabled and self.ecn
+
+
+@dataclass(frozen=True)
+class Queue:
+    scheduler: str = ""
+    strict: bool = False
+    weight: int = 1
+    shaped: bool = False
+    wred: Wred | None = None
+
+
+@dataclass(frozen=True)
+class Watchdog:
+    queues: frozenset[int]
+    action: str
+    detection_ps: int
+    restoration_ps: int | None
+    poll_ps: int
+
+
+@dataclass(frozen=True)
+class Port:
+    name: str
+    speed: int
+    mtu: int
+    admin_up: bool
+    lanes: int
+    fec: str
+    cable: str
+    cable_m: float | None
+    dscp_to_tc: QosMap
+    dot1p_to_tc: QosMap
+    tc_to_group: QosMap
+    tc_to_queue: QosMap
+    tc_to_dscp: QosMap
+    pfc_to_queue: QosMap
+    pfc_to_group: QosMap
+    pfc: frozenset[int]
+    pfc_asym: bool
+    shaped: bool
+    queues: Mapping[int, Queue]
+    watchdog: Watchdog | None
+
+    @property
+    def trusts_dot1p(self) -> bool:
+        return bool(self.dot1p_to_tc.name) and not self.dscp_to_tc.name
+
+    def traffic_class(self, dscp: int, pcp: int = 0) -> int:
+        return self.dot1p_to_tc(pcp) if self.trusts_dot1p else self.dscp_to_tc(dscp)
+
+    def group_of(self, priority: int) -> int:
+        return self.pfc_to_group.entries.get(priority, priority)
+
+    def pauses(self, group: int) -> frozenset[int]:
+        """The priorities that this port pauses when a priority group is full."""
+        return frozenset(p for p in self.pfc if self.group_of(p) == group)
+
+    def stops(self, priority: int) -> int | None:
+        """The queue that a received pause stops, or None if the port ignores it."""
+        if priority not in self.pfc and not self.pfc_asym:
+            return None
+        return self.pfc_to_queue(priority) if self.pfc_to_queue.name else priority
+
+    def queue(self, index: int) -> Queue:
+        return self.queues.get(index, Queue())
+
+
+# field -> the largest key and value of its map
+_MAP_RANGES = {
+    "dscp_to_tc_map": (63, 15),
+    "dot1p_to_tc_map": (7, 15),
+    "tc_to_pg_map": (15, 7),
+    "tc_to_queue_map": (15, QUEUES - 1),
+    "tc_to_dscp_map": (15, 63),
+    "pfc_to_queue_map": (7, QUEUES - 1),
+    "pfc_to_pg_map": (7, 7),
+}
+
+
+def _map(config: Config, field: str, name: str) -> QosMap:
+    entry = config.entry(REFERENCES["PORT_QOS_MAP"][field], name)
+    keys, values = _MAP_RANGES[field]
+    pairs = {entry.whole(k, "a key", 0, keys): entry.number(k, high=values) for k in entry.row}
+    return QosMap(entry.table, name, pairs)
+
+
+def _wred(entry: Entry) -> Wred:
+    mode = entry.choice("ecn", "ecn_none", *(f"ecn_{mode}" for mode in _ECN_MODES))
+    low = entry.number("green_min_threshold")
+    return Wred(
+        entry.key,
+        enabled=entry.text("wred_green_enable").lower() == "true",
+        ecn=mode == "ecn_all" or "green" in mode,
+        min_bytes=low,
+        max_bytes=entry.number("green_max_threshold", low, low=low),
+        percent=entry.number("green_drop_probability", 100, high=100),
+    )
+
+
+def _queue(config: Config, scheduler: str, wred: str) -> Queue:
+    entry = config.entry("SCHEDULER", scheduler)
+    return Queue(
+        scheduler,
+        strict=entry.choice("type", "WRR", "DWRR", "STRICT") == "STRICT",
+        weight=max(1, entry.number("weight", 1, high=255)),
+        shaped=entry.number("pir") > 0,
+        wred=_wred(config.entry("WRED_PROFILE", wred)) if wred else None,
+    )
+
+
+def _watchdog(config: Config, port: str, qos: Entry) -> Watchdog | None:
+    """The port's watchdog, unless orchagent would reject its row."""
+    entry = config.entry("PFC_WD", port)
+    detection, restoration = entry.number("detection_time"), entry.number("restoration_time")
+    action = entry.text("action", "drop")
+    if (
+        not 100 <= detection <= 5000
+        or ("restoration_time" in entry.row and not 100 <= restoration <= 60_000)
+        or action not in ("drop", "forward", "alert")
+        or not _WATCHDOG_FIELDS.issuperset(entry.row)
+    ):
+        return None
+    poll = config.entry("PFC_WD", "GLOBAL").number("POLL_INTERVAL", 100, 1, 60_000)
+    return Watchdog(
+        qos.priorities("pfcwd_sw_enable"),
+        action,
+        detection * units.MS,
+        restoration * units.MS or None,
+        poll * units.MS,
+    )
+
+
+def resolve_ports(config: Config) -> dict[str, Port]:
+    """Every PORT row, in front-panel order, with what orchagent would apply to it."""
+    qos_map = cache(lambda field, name: _map(config, field, name))
+    queue = cache(lambda scheduler, wred: _queue(config, scheduler, wred))
+    qos_rows = {p: e for p, e in config.by_port("PORT_QOS_MAP").items() if not dangling(config, e)}
+    queue_rows = config.by_index("QUEUE")
+    nothing = Entry(config.source, "PORT_QOS_MAP", "", {})
+    switch_map = qos_rows.get("global", nothing).text("dscp_to_tc_map")
+    ports = {}
+    for entry in sorted(config.rows("PORT"), key=lambda entry: port_number(entry.key)):
+        name, qos, cable = entry.key, qos_rows.get(entry.key, nothing), config.cable(entry.key)
+        if "speed" not in entry.row:
+            raise InputError(entry.where, "it has no speed", 'Add one, such as "speed": "100000".')
+        maps = {field: qos_map(field, qos.text(field)) for field in _MAP_RANGES}
+        if not maps["dscp_to_tc_map"].name and not maps["dot1p_to_tc_map"].name:
+            maps["dscp_to_tc_map"] = qos_map("dscp_to_tc_map", switch_map)
+        ports[name] = Port(
+            name,
+            speed=units.speed_mbps(entry.text("speed"), f"{entry.where}: speed"),
+            mtu=entry.number("mtu", 9100, 68, 9216),
+            admin_up=entry.choice("admin_status", "down", "up") == "up",
+            lanes=len(entry.items("lanes")),
+            fec=entry.text("fec"),
+            cable=cable,
+            cable_m=units.length_m(cable, f"{config.source}: CABLE_LENGTH {name}")
+            if cable
+            else None,
+            dscp_to_tc=maps["dscp_to_tc_map"],
+            dot1p_to_tc=maps["dot1p_to_tc_map"],
+            tc_to_group=maps["tc_to_pg_map"],
+            tc_to_queue=maps["tc_to_queue_map"],
+            tc_to_dscp=maps["tc_to_dscp_map"],
+            pfc_to_queue=maps["pfc_to_queue_map"],
+            pfc_to_group=maps["pfc_to_pg_map"],
+            pfc=qos.priorities("pfc_enable"),
+            pfc_asym=entry.text("pfc_asym") == "on",
+            shaped=config.entry("SCHEDULER", qos.text("scheduler")).number("pir") > 0,
+            queues={
+                index: queue(row.text("scheduler"), row.text("wred_profile"))
+                for index, row in queue_rows.get(name, {}).items()
+                if index < QUEUES and not dangling(config, row)
+            },
+            watchdog=_watchdog(config, name, qos),
+        )
+    return ports

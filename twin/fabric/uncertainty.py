@@ -1,0 +1,157 @@
+"""What the twin does not know about a fabric: assumed values, and features that it lacks."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+
+from twin.fabric.model import ASSUMED_CABLE_M, Endpoint, Fabric, Timing
+from twin.fabric.switch import Switch
+from twin.fabric.units import show_time
+
+# The smallest and largest cells among the chips that SONiC runs on.
+_CELLS = (96, 512)
+_UNMODELLED_TABLES = {
+    "MUX_CABLE": "dual-ToR MUX_CABLE",
+    "MCLAG_DOMAIN": "MCLAG",
+    "VXLAN_TUNNEL": "VXLAN",
+    "VLAN_SUB_INTERFACE": "sub-interfaces",
+    "BGP_NEIGHBOR_AF": "BGP policy in BGP_NEIGHBOR_AF",
+    "ROUTE_MAP": "route maps",
+    "PBH_RULE": "policy-based hashing",
+}
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A feature on the RoCE path that the twin does not model, so that a pass proves nothing."""
+
+    device: str
+    feature: str
+    voids_failures: bool = False
+    """It changes forwarding or buffering so much that a failure proves nothing either."""
+
+    def __str__(self) -> str:
+        return f"{self.device} uses {self.feature}, which the twin does not model"
+
+
+def _switch_gaps(fabric: Fabric, switch: Switch, ports: list[str]) -> Iterator[Gap]:
+    config, interfaces = switch.config, switch.interfaces
+    if config.metadata.text("switch_type") == "voq":
+        yield Gap(switch.name, "VOQ buffering", voids_failures=True)
+    for table, feature in _UNMODELLED_TABLES.items():
+        if config.tables.get(table):
+            yield Gap(switch.name, feature, voids_failures=True)
+    if config.entry("PFC_WD", "GLOBAL").text("BIG_RED_SWITCH") == "enable":
+        yield Gap(switch.name, "the watchdog's BIG_RED_SWITCH")
+    names = {*ports, *(interfaces.bundle[port] for port in ports)}
+    names |= {vlan.name for port in ports for vlan in interfaces.vlans_on(port)}
+    ruled = {entry.parts[0] for entry in config.rows("ACL_RULE")}
+    for acl in config.rows("ACL_TABLE"):
+        harmless = acl.text("type").upper().startswith(("CTRLPLANE", "MIRROR", "L3V6"))
+        if not harmless and acl.key in ruled and names.intersection(acl.items("ports")):
+            yield Gap(switch.name, f"the data ACL {acl.key}")
+    for port in ports:
+        if any(interface.vrf for interface in interfaces.routed_on(port)):
+            yield Gap(switch.name, "a VRF", voids_failures=True)
+        between_switches = fabric.peer(Endpoint(switch.name, port)).node in fabric.switches
+        attached = (fabric.attachment(nic) for nic in fabric.nics.values())
+        if between_switches and (vlans := interfaces.vlans_on(port)):
+            served = (interfaces.vlans_on(end.port) for end in attached if end.node == switch.name)
+            unrouted = not interfaces.routed_on(port)
+            if unrouted or any(vlan in vlans for own in served for vlan in own):
+                yield Gap(switch.name, "a VLAN that spans switches", voids_failures=True)
+
+
+def _port_gaps(fabric: Fabric, switch: Switch, name: str, lists: list[list[str]]) -> Iterator[Gap]:
+    port, buffers = switch.ports[name], switch.buffers
+    traffic_class = port.traffic_class(fabric.intent.dscp, fabric.intent.priority)
+    index = port.tc_to_queue(traffic_class)
+    if port.shaped or port.queue(index).shaped:
+        yield Gap(switch.name, "a shaper (SCHEDULER pir)")
+    if port.pfc and not port.pfc_to_queue.name:
+        yield Gap(switch.name, "the vendor's default for an unset pfc_to_queue_map")
+    queue, group = buffers.queue(name, index), buffers.group(name, port.tc_to_group(traffic_class))
+    if not queue.name:
+        yield Gap(
+            switch.name, f"the vendor's default buffer for queue {index} (no BUFFER_QUEUE row)"
+        )
+    for own, names in zip((group, queue), lists, strict=True):
+        for entry in (switch.config.entry("BUFFER_PROFILE", profile) for profile in names):
+            tight = entry.number("static_th") or entry.number("dynamic_th", 7, -8, 7) < (
+                own.dynamic_th or 0
+            )
+            if entry.text("pool") == own.pool and tight:
+                yield Gap(switch.name, f"a port-level buffer limit ({entry.key})")
+
+
+def gaps(fabric: Fabric, crossed: Collection[Endpoint]) -> list[Gap]:
+    """The unmodelled features of the switch ports in `crossed`."""
+    by_switch: dict[str, list[str]] = {}
+    for end in sorted(crossed):
+        if end.node in fabric.switches:
+            by_switch.setdefault(end.node, []).append(end.port)
+    found: list[Gap] = []
+    for name, ports in by_switch.items():
+        switch = fabric.switches[name]
+        found += _switch_gaps(fabric, switch, ports)
+        sides = [
+            switch.config.by_port(f"BUFFER_PORT_{s}_PROFILE_LIST") for s in ("INGRESS", "EGRESS")
+        ]
+        for port in ports:
+            lists = [side[port].items("profile_list") if port in side else [] for side in sides]
+            found += _port_gaps(fabric, switch, port, lists)
+    return list(dict.fromkeys(found))
+
+
+def alternatives(fabric: Fabric, *, failed: bool) -> list[tuple[str, Fabric]]:
+    """The fabric with each assumed value at another plausible extreme, and what to say of it.
+
+    Values that can only help are tried only for a result that `failed`.
+    """
+    found = []
+    if any(switch.chip.assumed for switch in fabric.switches.values()):
+        for cell in _CELLS:
+            switches = {
+                name: replace(s, chip=replace(s.chip, cell_bytes=cell)) if s.chip.assumed else s
+                for name, s in fabric.switches.items()
+            }
+            text = f"buffer cells are {cell} bytes (set switches.defaults.chip or cell in twin.yml)"
+            found.append((text, replace(fabric, switches=switches)))
+    # The reference chip is defined to take the whole time; a real one may be quicker.
+    real = any(switch.chip.name != "reference" for switch in fabric.switches.values())
+    if failed and real and fabric.timing.reaction is None:
+        text = "ports obey a pause in half the time allowed (set timing.pause_reaction in twin.yml)"
+        found.append((text, replace(fabric, timing=replace(fabric.timing, reaction=0.5))))
+    return found
+
+
+def assumptions(fabric: Fabric) -> list[str]:
+    """Every value that a result rests on and that the user's files did not give."""
+    found = list(fabric.assumptions)
+    shared: dict[str, list[str]] = {}
+    for switch in fabric.switches.values():
+        own = list(switch.buffers.assumptions)
+        if switch.chip.assumed:
+            own.append(
+                f"the chip is not known; buffer cells are taken as {switch.chip.cell_bytes} bytes"
+            )
+        if any(pool.headroom_bytes for pool in switch.buffers.pools.values()):
+            where = "on top of" if switch.chip.spectrum else "inside"
+            own.append(f"the shared headroom pool lies {where} the ingress pool's size")
+        if any(port.watchdog for port in switch.ports.values()):
+            own.append("the watchdog's drop action also drops that class arriving from the port")
+        for text in own:
+            shared.setdefault(text, []).append(switch.name)
+    for text, names in shared.items():
+        found.append(text if len(names) == len(fabric.switches) else f"{', '.join(names)}: {text}")
+    for link in fabric.links:
+        ports = [fabric.port(end) for end in link.ends if end.node in fabric.switches]
+        if link.cable_m is None and not any(port.cable_m for port in ports):
+            found.append(f"cables with no stated length are {ASSUMED_CABLE_M:g} m")
+    if fabric.timing.reaction is None:
+        found.append("ports take the longest time that IEEE 802.3 allows to obey a pause")
+    if fabric.timing.detection_ps == Timing.detection_ps:
+        found.append(f"routes follow a link change after {show_time(Timing.detection_ps)}")
+    found.append("a queue or priority group with no profile may take half of the largest pool")
+    return list(dict.fromkeys(found))

@@ -1,0 +1,1 @@
+"""Files from the outside world, in and out."""

@@ -1,0 +1,118 @@
+"""config_db.json: reading it in any of its spellings, migrating it, patching it, writing it."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from twin.errors import InputError
+from twin.fabric.config import REFERENCES, Config, MutableTables, Tables, copy_tables
+from twin.formats.text import read_json
+
+CURRENT_VERSION = "version_202605_01"
+_BRACKETS = re.compile(r"\[\w+[|:]([^\]]*)\]")
+
+
+def _scalar(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else "" if value is None else str(value)
+
+
+def normalise(data: Any, source: str) -> MutableTables:
+    """Tables of rows of strings, as Redis would hold them."""
+    if not isinstance(data, dict):
+        raise InputError(source, "it is not a JSON object", "Give a SONiC config_db.json.")
+    tables: MutableTables = {}
+    for name, rows in data.items():
+        table, flat, flat_key = name.partition("|")
+        if not isinstance(rows, dict):
+            if table.isupper() and rows:
+                raise InputError(f"{source}: {name}", "the table is not an object", "Use {...}.")
+            continue
+        if not table.isupper():
+            continue
+        found = tables.setdefault(table, {})
+        for key, row in ({flat_key: rows} if flat else rows).items():
+            if not isinstance(row, dict):
+                raise InputError(
+                    f"{source}: {table}|{key}",
+                    "the row is not an object",
+                    'Write it like {"field": "value"}, or {} if it has no fields.',
+                )
+            found[key] = {
+                field: [_scalar(item) for item in v] if isinstance(v, list) else _scalar(v)
+                for field, v in row.items()
+            }
+    return tables
+
+
+def read_tables(path: Path) -> MutableTables:
+    tables = normalise(read_json(path), str(path))
+    if not tables:
+        raise InputError(
+            str(path), "it holds no SONiC table", "Give a config_db.json, or part of one."
+        )
+    return tables
+
+
+def strip_brackets(tables: MutableTables) -> None:
+    """Turn `[DSCP_TO_TC_MAP|AZURE]` into `AZURE`."""
+    for table, fields in REFERENCES.items():
+        for row in tables.get(table, {}).values():
+            for field in fields.keys() & row.keys():
+                value = row[field]
+                row[field] = _BRACKETS.sub(
+                    r"\1", value if isinstance(value, str) else ",".join(value)
+                )
+
+
+def migrate(tables: Tables) -> MutableTables:
+    """What SONiC's migrator does at boot to the tables that the twin reads."""
+    result = copy_tables(tables)
+    text = Config(tables).entry("VERSIONS", "DATABASE").text("VERSION")
+    # With no version the file counts as the oldest, and every step runs.
+    version = tuple(int(part) for part in re.findall(r"[0-9]{1,9}", text))
+    if not version and "PFC_WD_TABLE" in result:
+        result["PFC_WD"] = result.pop("PFC_WD_TABLE")
+    if version <= (3, 0, 2):
+        strip_brackets(result)
+    if version <= (3, 0, 4):
+        for row in result.get("PORT_QOS_MAP", {}).values():
+            if "pfc_enable" in row:
+                row["pfcwd_sw_enable"] = row["pfc_enable"]
+    result.setdefault("VERSIONS", {})["DATABASE"] = {"VERSION": CURRENT_VERSION}
+    return result
+
+
+def read_config(path: Path) -> Config:
+    """The CONFIG_DB that a switch has after booting from this file."""
+    return Config(migrate(read_tables(path)), str(path))
+
+
+def patched(config: Config, patch: Sequence[Mapping[str, Any]], where: str) -> MutableTables:
+    """The tables after a JSON Patch, as `config apply-patch` takes one."""
+    import jsonpatch
+
+    data: Any = copy_tables(config.tables)
+    for operation in patch:
+        try:
+            # A copy, because later operations may edit a value that this one adds.
+            data = jsonpatch.apply_patch(data, json.dumps([operation]), in_place=True)
+        except (jsonpatch.JsonPatchException, jsonpatch.JsonPointerException, TypeError) as error:
+            raise InputError(
+                where,
+                f"{operation} does not apply to {config.source} ({str(error)[:80]})",
+                "Check `op` and `path`. In a key, write / as ~1.",
+            ) from None
+    return normalise(data, where)
+
+
+def dump(tables: Tables) -> str:
+    return json.dumps(dict(sorted(tables.items())), indent=2) + "\n"
+
+
+def pointer(*keys: str) -> str:
+    """The JSON Pointer to a table, a row or a field."""
+    return "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in keys)

@@ -1,0 +1,247 @@
+"""containerlab topology files: the nodes, links and management network. Nothing in one is run."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from ipaddress import IPv4Interface, IPv4Network
+from pathlib import Path
+from typing import Any
+
+from twin.errors import InputError, unknown
+from twin.fabric import units
+from twin.fabric.interfaces import ipv4_prefix
+from twin.formats.text import YamlFile
+
+ROLE_LABEL = "roce-twin.role"
+DEFAULT_SUBNET = "172.20.20.0/24"
+_TOP_KEYS = ("name", "prefix", "mgmt", "settings", "topology", "debug")
+_TOPOLOGY_KEYS = ("defaults", "kinds", "groups", "nodes", "links")
+_LINK_KEYS = ("endpoints", "type", "vars", "labels", "mtu", "ipv4", "ipv6")
+_NODE_KEYS = [
+    "aliases",
+    "auto-remove",
+    "binds",
+    "cap-add",
+    "certificate",
+    "cgroup-parent",
+    "cgroupns-mode",
+    "cmd",
+    "components",
+    "config",
+    "cpu",
+    "cpu-set",
+    "credentials",
+    "devices",
+    "dns",
+    "enforce-startup-config",
+    "entrypoint",
+    "env",
+    "env-files",
+    "exec",
+    "extras",
+    "group",
+    "healthcheck",
+    "hostname",
+    "image",
+    "image-pull-policy",
+    "kind",
+    "labels",
+    "license",
+    "link-apply-mode",
+    "memory",
+    "mgmt-ipv4",
+    "mgmt-ipv6",
+    "network-mode",
+    "pid-mode",
+    "ports",
+    "position",
+    "privileged",
+    "restart-policy",
+    "runtime",
+    "security-opts",
+    "shm-size",
+    "stages",
+    "startup-config",
+    "startup-delay",
+    "suppress-startup-config",
+    "sysctls",
+    "tmpfs",
+    "type",
+    "user",
+    "volumes",
+]
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.|-]{0,62}")
+_ADDRESS = re.compile(r"\bip\s+a\w*\s+(?:add|replace)\s+(\S+)\s+dev\s+([\w.-]+)")
+Keys = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    kind: str
+    image: str
+    role: str
+    on_management_network: bool
+    config: Path | None
+    """The config_db.json that the node is given, if it names one."""
+    addresses: Mapping[str, IPv4Interface]
+    """What its `exec` lines would put on each interface."""
+
+
+@dataclass(frozen=True)
+class Cable:
+    keys: Keys
+    ends: tuple[tuple[str, str], ...]
+    length_m: float | None
+
+
+@dataclass(frozen=True)
+class Topology:
+    file: YamlFile
+    name: str
+    subnet: IPv4Network
+    nodes: Mapping[str, Node]
+    cables: tuple[Cable, ...]
+
+
+def find_topology(path: Path) -> Path:
+    """The topology file that a path means: itself, or the only one in that folder."""
+    if not path.is_dir():
+        if not path.exists():
+            raise InputError(str(path), "no such file or folder", "Make a fabric with `twin new`.")
+        return path
+    found = sorted([*path.glob("*.clab.yml"), *path.glob("*.clab.yaml")])
+    if len(found) != 1:
+        problem = f"it holds {len(found) or 'no'} *.clab.yml files"
+        fix = "Name the one you mean." if found else "Name a topology file, or run `twin new`."
+        raise InputError(str(path), problem, fix)
+    return found[0]
+
+
+class _Reader:
+    def __init__(self, path: Path) -> None:
+        self.file = YamlFile(path)
+
+    def error(self, keys: Keys, problem: str, fix: str) -> InputError:
+        return InputError(self.file.place(keys), problem, fix)
+
+    def mapping(self, value: Any, keys: Keys, allowed: Any = None) -> dict[str, Any]:
+        if not isinstance(value, dict | None):
+            raise self.error(keys, "this is not a mapping", "Write `key: value` lines here.")
+        found = {str(key): item for key, item in (value or {}).items()}
+        for key in found:
+            if allowed is not None and key not in allowed:
+                raise unknown(self.file.place((*keys, key)), "key", key, allowed)
+        return found
+
+    def sequence(self, value: Any, keys: Keys) -> list[Any]:
+        if not isinstance(value, list | None):
+            raise self.error(keys, "this is not a list", "Begin each item with `- `.")
+        return value or []
+
+    def inherited(self, topology: dict[str, Any], name: str, own: Any) -> dict[str, Any]:
+        """A node's settings: its own over its group's, its kind's and the defaults."""
+
+        def layer(section: str, key: object) -> dict[str, Any]:
+            named = self.mapping(topology.get(section), ("topology", section))
+            return self.mapping(named.get(str(key)), ("topology", section, str(key)), _NODE_KEYS)
+
+        keys = ("topology", "nodes", name)
+        node = self.mapping(own, keys, _NODE_KEYS)
+        defaults = self.mapping(topology.get("defaults"), ("topology", "defaults"), _NODE_KEYS)
+        group = layer("groups", node.get("group", defaults.get("group")))
+        kind = layer("kinds", (defaults | group | node).get("kind"))
+        layers = (defaults, kind, group, node)
+        merged = defaults | kind | group | node
+        for key in ("binds", "exec"):
+            merged[key] = [
+                str(x) for at in layers for x in self.sequence(at.get(key), (*keys, key))
+            ]
+        labels = [self.mapping(at.get("labels"), (*keys, "labels")) for at in layers]
+        merged["labels"] = {key: str(value) for at in labels for key, value in at.items()}
+        return merged
+
+    def config_path(self, name: str, node: dict[str, Any]) -> Path | None:
+        named = node.get("startup-config")
+        for bind in node["binds"]:
+            source, _, target = bind.partition(":")
+            target = target.partition(":")[0].rstrip("/")
+            if target.endswith("/config_db.json"):
+                named = source
+            elif target in ("/etc/sonic", "/var/sonic"):
+                named = f"{source}/config_db.json"
+        if not named:
+            return None
+        return self.file.path.parent / str(named).replace("__clabNodeName__", name)
+
+    def node(self, topology: dict[str, Any], name: str, own: Any) -> Node:
+        keys = ("topology", "nodes", name)
+        if not _NAME.fullmatch(name):
+            raise self.error(keys, f"{name!r} cannot name a node", "Use letters, digits and - _ .")
+        node = self.inherited(topology, name, own)
+        addresses: dict[str, IPv4Interface] = {}
+        for text, interface in _ADDRESS.findall("\n".join(node["exec"])):
+            try:
+                if address := ipv4_prefix("", text):
+                    addresses.setdefault(interface.partition(".")[0], address)
+            except InputError as error:
+                raise error.within(self.file.place((*keys, "exec"))) from None
+        return Node(
+            name,
+            str(node.get("kind", "")),
+            str(node.get("image", "")),
+            node["labels"].get(ROLE_LABEL, ""),
+            node.get("network-mode") in (None, "bridge"),
+            self.config_path(name, node),
+            addresses,
+        )
+
+    def end(self, value: Any, keys: Keys, nodes: Mapping[str, Node]) -> tuple[str, str]:
+        if isinstance(value, dict):
+            node, interface = str(value.get("node", "")), str(value.get("interface", ""))
+        else:
+            node, _, interface = str(value).partition(":")
+        if not node or not re.fullmatch(r"[\w./-]+", interface):
+            raise self.error(keys, f"{value!r} is not an endpoint", "Write it like leaf1:eth1.")
+        if node not in nodes and node not in ("host", "mgmt-net", "macvlan"):
+            raise unknown(self.file.place(keys), "node", node, nodes)
+        return node, interface
+
+    def cable(self, value: Any, index: int, nodes: Mapping[str, Node]) -> Cable:
+        keys: Keys = ("topology", "links", index)
+        link = self.mapping(value, keys)
+        if "endpoint" in link:
+            return Cable(keys, (self.end(link["endpoint"], keys, nodes),), None)
+        ends = self.sequence(self.mapping(link, keys, _LINK_KEYS).get("endpoints"), keys)
+        if len(ends) != 2:
+            raise self.error(keys, "a link needs two endpoints", "Write [leaf1:eth1, host1:eth1].")
+        length = self.mapping(link.get("vars"), (*keys, "vars")).get("cable")
+        try:
+            metres = None if length is None else units.length_m(length, "")
+        except InputError as error:
+            raise error.within(self.file.place((*keys, "vars", "cable"))) from None
+        return Cable(keys, tuple(self.end(end, keys, nodes) for end in ends), metres)
+
+    def subnet(self, top: dict[str, Any]) -> IPv4Network:
+        text = self.mapping(top.get("mgmt"), ("mgmt",)).get("ipv4-subnet", DEFAULT_SUBNET)
+        try:
+            return IPv4Network(DEFAULT_SUBNET if text == "auto" else str(text), strict=False)
+        except ValueError:
+            keys = ("mgmt", "ipv4-subnet")
+            raise self.error(keys, f"{text!r} is not a subnet", "Write 172.20.20.0/24.") from None
+
+
+def read_topology(path: Path) -> Topology:
+    reader = _Reader(find_topology(path))
+    top = reader.mapping(reader.file.data, (), _TOP_KEYS)
+    topology = reader.mapping(top.get("topology"), ("topology",), _TOPOLOGY_KEYS)
+    listed = reader.mapping(topology.get("nodes"), ("topology", "nodes"))
+    if not listed:
+        raise reader.error(("topology",), "there are no nodes", "List them under topology.nodes.")
+    nodes = {name: reader.node(topology, name, own) for name, own in listed.items()}
+    links = reader.sequence(topology.get("links"), ("topology", "links"))
+    cables = tuple(reader.cable(link, index, nodes) for index, link in enumerate(links))
+    name = str(top.get("name") or reader.file.path.name.partition(".")[0])
+    return Topology(reader.file, name, reader.subnet(top), nodes, cables)
