@@ -1,0 +1,25 @@
+"""The ways to run a fabric."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+from twin.errors import unknown
+
+if TYPE_CHECKING:
+    from twin.fabric.model import Fabric
+    from twin.lab.backend import Backend
+
+BACKENDS = ("sim",)
+
+
+def open(fabric: Fabric | str | os.PathLike[str], backend: str = "sim") -> Backend:
+    """A backend that runs this fabric, or the one at this path. Close it when done."""
+    from twin.formats.loader import load
+
+    if backend not in BACKENDS:
+        raise unknown("", "backend", backend, BACKENDS)
+    from twin.backends.sim import Sim
+
+    return Sim(load(fabric) if isinstance(fabric, str | os.PathLike) else fabric)

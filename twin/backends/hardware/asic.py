@@ -1,0 +1,112 @@
+"""Programming the engine's switch from a configuration, as orchagent does an ASIC."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from twin.engine import switch as engine
+from twin.engine.buffer import STATIC, Claim, Group, Pool
+from twin.engine.chance import mix
+from twin.engine.ecn import Wred
+from twin.engine.forwarding import Forwarding
+from twin.engine.ledger import Ledger
+from twin.engine.watchdog import Watchdog
+from twin.fabric.buffers import Profile
+from twin.fabric.ports import Port
+from twin.fabric.switch import Switch
+from twin.lab.paths import salt
+
+_CLASSES = 16
+
+
+def bits(indexes: Iterable[int]) -> int:
+    return sum(1 << index for index in indexes)
+
+
+def _table(lookup: Callable[[int], int | None], size: int) -> bytes:
+    return bytes(engine.NONE if (v := lookup(key)) is None else v for key in range(size))
+
+
+class Asic:
+    def __init__(self, switch: Switch, ledger: Ledger, addresses: list[int], seed: int) -> None:
+        self.name = switch.name
+        self.seed = mix(seed & 0xFFFFFFFF) ^ salt(switch.name)
+        forwarding = Forwarding(addresses, salt(switch.name))
+        self.engine = engine.Switch(ledger, forwarding, switch.chip.cell_bytes)
+        self.ports: dict[str, engine.SwitchPort] = {}
+        self.pools: dict[str, Pool] = {}
+        self.ingress_pools: set[str] = set()
+
+    def add_port(self, name: str, index: int) -> engine.SwitchPort:
+        self.ports[name] = engine.SwitchPort(self.engine, index)
+        return self.ports[name]
+
+    def program(self, switch: Switch) -> None:
+        """Apply a configuration. Packets in the buffer stay, and so do the counters."""
+        for name, wanted in switch.buffers.pools.items():
+            pool = self.pools.setdefault(name, Pool())
+            pool.size, pool.headroom_size = wanted.shared_bytes, wanted.headroom_bytes
+            if wanted.ingress:
+                self.ingress_pools.add(name)
+        for name, port in self.ports.items():
+            self._maps(port, switch, switch.ports[name])
+            self._groups(port, switch, switch.ports[name])
+            self._queues(port, switch, switch.ports[name])
+        for name, port in self.ports.items():
+            self._watchdog(port, switch, switch.ports[name])
+            port.review_pause()
+            port.pause_changed()
+
+    def _maps(self, port: engine.SwitchPort, switch: Switch, config: Port) -> None:
+        vlans = switch.interfaces.vlans_on(config.name)
+        port.mtu = switch.mtu(config.name)
+        port.vlan = vlans[0].id if vlans else 0
+        port.tagged = bool(vlans) and vlans[0].tagged[switch.interfaces.bundle[config.name]]
+        port.routes = bool(switch.interfaces.routed_on(config.name))
+        port.trusts_pcp = config.trusts_dot1p
+        port.class_of = _table(config.dot1p_to_tc if config.trusts_dot1p else config.dscp_to_tc, 64)
+        port.group_of = _table(config.tc_to_group, _CLASSES)
+        port.queue_of = _table(config.tc_to_queue, _CLASSES)
+        port.dscp_of = _table(config.tc_to_dscp.entries.get, _CLASSES)
+        port.rewrites = bool(config.tc_to_dscp.entries)
+        port.stops = _table(config.stops, 8)
+
+    def _configure(self, target: Claim | Group, profile: Profile) -> None:
+        alpha = STATIC if profile.dynamic_th is None else profile.dynamic_th
+        target.configure(self.pools[profile.pool], profile.reserved, alpha, profile.static_th)
+
+    def _groups(self, port: engine.SwitchPort, switch: Switch, config: Port) -> None:
+        for index in range(max(len(port.groups), max(port.group_of) + 1)):
+            profile = switch.buffers.group(config.name, index)
+            if index == len(port.groups):
+                port.groups.append(Group(self.pools[profile.pool]))
+            group = port.groups[index]
+            self._configure(group, profile)
+            group.xoff, group.xon, group.xon_offset = profile.xoff, profile.xon, profile.xon_offset
+            group.priorities = bits(config.pauses(index))
+
+    def _queues(self, port: engine.SwitchPort, switch: Switch, config: Port) -> None:
+        used = max(index for index in port.queue_of + port.stops if index != engine.NONE)
+        for index in range(max(len(port.queues), used + 1)):
+            profile, wanted = switch.buffers.queue(config.name, index), config.queue(index)
+            if index == len(port.queues):
+                port.queues.append(engine.Queue(self.pools[profile.pool]))
+            queue, wred = port.queues[index], wanted.wred
+            self._configure(queue.claim, profile)
+            port.scheduler.configure(index, wanted.strict, wanted.weight)
+            queue.wred = None
+            if wred and wred.enabled:
+                seed = self.seed ^ salt(f"{config.name}|{index}")
+                queue.wred = Wred(wred.min_bytes, wred.max_bytes, wred.percent, wred.ecn, seed)
+
+    def _watchdog(self, port: engine.SwitchPort, switch: Switch, config: Port) -> None:
+        wanted = config.watchdog
+        if wanted is None:
+            if port.watchdog:
+                port.watchdog.cover(0)
+            return
+        port.watchdog = watchdog = port.watchdog or Watchdog(port)
+        watchdog.action, watchdog.poll = wanted.action, wanted.poll_ps
+        watchdog.detection, watchdog.restoration = wanted.detection_ps, wanted.restoration_ps or 0
+        watchdog.needs_data = bool(switch.chip.spectrum)
+        watchdog.cover(bits(wanted.queues))

@@ -1,0 +1,99 @@
+"""The engine's objects for one fabric, wired as its topology says."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from ipaddress import IPv4Address
+
+from twin.backends.hardware.asic import Asic
+from twin.backends.hardware.nics import program_nic
+from twin.engine.clock import Clock
+from twin.engine.forwarding import NextHop
+from twin.engine.ledger import Ledger
+from twin.engine.nic import Nic
+from twin.engine.port import Port
+from twin.fabric import wire
+from twin.fabric.model import Endpoint, Fabric
+from twin.fabric.routes import Table
+from twin.lab.timeline import State
+
+
+class Network:
+    def __init__(self, fabric: Fabric, seed: int) -> None:
+        self.clock = Clock(2 * len(fabric.links))
+        self.ledger = Ledger(self.clock)
+        self.ends: list[Endpoint] = []
+        """Each port's name, by its index."""
+        self.ports: dict[Endpoint, Port] = {}
+        self.addresses: list[int] = []
+        self._address_index: dict[IPv4Address, int] = {}
+        self.asics = {
+            name: Asic(switch, self.ledger, self.addresses, seed)
+            for name, switch in fabric.switches.items()
+        }
+        self.nics: dict[str, Nic] = {}
+        for end in fabric.link_at:
+            if end.node in self.asics:
+                self.ports[end] = self.asics[end.node].add_port(end.port, self.register(end))
+            else:
+                nic = fabric.nic_at[end]
+                self.ports[end] = self.nics[nic.name] = Nic(
+                    self.ledger, self.register(end), self.address(nic.address.ip)
+                )
+        self.state = State(0, fabric)
+        self._program(fabric, None)
+        self.enter(self.state)
+
+    def register(self, end: Endpoint) -> int:
+        """The index for a new port."""
+        self.ends.append(end)
+        return len(self.ends) - 1
+
+    def address(self, ip: IPv4Address) -> int:
+        """The index by which packets name an address."""
+        if ip not in self._address_index:
+            self._address_index[ip] = len(self.addresses)
+            self.addresses.append(int(ip))
+        return self._address_index[ip]
+
+    def _program(self, fabric: Fabric, before: Fabric | None) -> None:
+        for link in fabric.links:
+            mbps, delay = fabric.speed(link), wire.propagation_ps(fabric.cable_m(link))
+            reaction = round((fabric.reaction_bytes(link) + wire.PHY_BYTES) * 8_000_000 / mbps)
+            for end in link.ends:
+                self.ports[end].attach(self.ports[link.other(end)], mbps, delay, reaction)
+        for name, switch in fabric.switches.items():
+            if before is None or switch is not before.switches[name]:
+                self.asics[name].program(switch)
+        for end, nic in fabric.nic_at.items():
+            if before is None or nic is not before.nic_at[end]:
+                program_nic(self.nics[nic.name], nic, fabric)
+
+    def enter(self, state: State) -> None:
+        """Bring configuration, carrier and storms to this state. Routes are the caller's."""
+        before, self.state = self.state, state
+        self.ledger.new_epoch()
+        if state.fabric is not before.fabric:
+            self._program(state.fabric, before.fabric)
+        for link in state.fabric.links:
+            up = state.is_up(link)
+            for end in link.ends:
+                self.ports[end].set_carrier(up)
+        for name in sorted({name for name, _ in state.storms ^ before.storms}):
+            self.nics[name].storming = sum(1 << p for nic, p in state.storms if nic == name)
+            self.nics[name].review_pause()
+
+    def install(self, tables: Mapping[str, Table]) -> None:
+        """Replace the routes of the switches named."""
+        for name, table in tables.items():
+            asic = self.asics[name]
+            hops = {
+                choices: [
+                    NextHop(
+                        [asic.ports[port] for port in hop.ports], hop.mtu, hop.vlan, hop.routable
+                    )
+                    for hop in choices
+                ]
+                for choices in set(table.values())
+            }
+            asic.engine.forwarding.install({prefix: hops[c] for prefix, c in table.items()})

@@ -1,0 +1,46 @@
+"""Programming the engine's NICs and their queue pairs from the hosts' settings."""
+
+from __future__ import annotations
+
+from twin.backends.hardware.asic import bits
+from twin.engine import nic as engine
+from twin.engine.dcqcn import Parameters, RateControl
+from twin.engine.flow import Sender
+from twin.engine.packet import ECT
+from twin.fabric import wire
+from twin.fabric.host import Dcqcn, Nic
+from twin.fabric.model import Fabric
+
+
+def program_nic(port: engine.Nic, nic: Nic, fabric: Fabric) -> None:
+    settings, link = nic.settings, fabric.link_at[fabric.attachment(nic)]
+    port.tagged = fabric.tagged(nic)
+    port.priority_of = bytes(settings.priority(dscp, tagged=port.tagged) for dscp in range(64))
+    port.mtu, port.tos, port.cnp_tos = settings.mtu, settings.tos, settings.cnp_dscp << 2 | ECT
+    port.lossless = bits(settings.pfc)
+    slow = settings.rx_mbps is not None and settings.rx_mbps < port.mbps
+    if slow or port.receive_buffer:
+        port.receive_buffer = buffer = port.receive_buffer or engine.ReceiveBuffer(port)
+        # The driver works out its own headroom, and gets it right.
+        headroom = wire.headroom_needed(
+            frame=settings.mtu + wire.ETHERNET_BYTES,
+            cell=1,
+            mbps=port.mbps,
+            metres=fabric.cable_m(link),
+            reverse_mtu=settings.mtu,
+            reaction=fabric.reaction_bytes(link),
+        )
+        buffer.mbps, buffer.size = settings.rx_mbps or port.mbps, settings.rx_buffer
+        buffer.xoff = max(0, settings.rx_buffer - headroom)
+    port.review_pause()
+    port.pause_changed()
+
+
+def rate_control(sender: Sender, dcqcn: Dcqcn) -> RateControl:
+    p = Parameters()
+    p.paper, p.g, p.fast_steps = dcqcn.paper, dcqcn.g, dcqcn.fast_steps
+    p.alpha_period, p.cut_period = dcqcn.alpha_period_ps, dcqcn.cut_period_ps
+    p.increase_period, p.increase_bytes = dcqcn.increase_period_ps, dcqcn.increase_bytes
+    p.additive, p.hyper = float(dcqcn.additive_mbps), float(dcqcn.hyper_mbps)
+    p.floor = float(dcqcn.floor_mbps)
+    return RateControl(sender, p, float(sender.limit_mbps or sender.nic.mbps))

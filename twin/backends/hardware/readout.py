@@ -1,0 +1,125 @@
+"""Reading the engine's counters into plain values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from twin.backends.hardware.network import Network
+from twin.engine.ledger import Loss
+from twin.engine.nic import Nic
+from twin.engine.packet import KINDS, Packet
+from twin.engine.switch import SwitchPort
+from twin.fabric.model import Endpoint
+from twin.lab import recording as r
+
+
+def moment(ps: int) -> int | None:
+    """The engine writes -1 for something that never happened."""
+    return None if ps < 0 else ps
+
+
+def _switch_ports(network: Network) -> Iterator[tuple[Endpoint, SwitchPort]]:
+    return ((end, port) for end, port in network.ports.items() if isinstance(port, SwitchPort))
+
+
+def _groups(network: Network) -> Iterator[r.GroupCounters]:
+    for end, port in network.ports.items():
+        if isinstance(port, SwitchPort):
+            for index, g in enumerate(port.groups):
+                if g.packets:
+                    counts = g.packets, g.data_packets, g.best_effort_packets
+                    yield r.GroupCounters(
+                        end, index, *counts, g.claim.peak, g.headroom_peak, g.xoff, g.xoffs
+                    )
+        elif isinstance(port, Nic) and (b := port.receive_buffer) and b.peak:
+            counts = b.packets, b.data_packets, 0
+            over, room = max(0, b.peak - b.xoff), b.size - b.xoff
+            yield r.GroupCounters(end, 0, *counts, b.peak - over, over, room, b.xoffs)
+
+
+def _queues(network: Network) -> Iterator[r.QueueCounters]:
+    for end, port in _switch_ports(network):
+        for index, q in enumerate(port.queues):
+            if q.claim.peak:
+                counts = q.packets, q.bytes, q.data_packets, q.claim.peak, q.marks, q.data_marks
+                times = moment(q.first_mark), moment(q.first_blocked), moment(q.first_xoff)
+                yield r.QueueCounters(end, index, *counts, *times)
+
+
+def counters(network: Network) -> r.Counters:
+    return r.Counters(
+        ports=tuple(
+            r.PortCounters(
+                end,
+                p.tx_packets,
+                p.tx_bytes,
+                p.rx_packets,
+                p.rx_bytes,
+                p.data_packets,
+                moment(p.last_data),
+            )
+            for end, p in network.ports.items()
+            if p.tx_packets or p.rx_packets
+        ),
+        pauses=tuple(
+            r.PauseCounters(end, index, p.sent, p.received, port.pfc.time_paused(index))
+            for end, port in network.ports.items()
+            for index, p in sorted(port.pfc.priorities.items())
+            if p.sent or p.received
+        ),
+        groups=tuple(_groups(network)),
+        queues=tuple(_queues(network)),
+        pools=tuple(
+            r.PoolCounters(
+                asic.name,
+                name,
+                name in asic.ingress_pools,
+                pool.size,
+                pool.peak,
+                pool.headroom_size,
+                pool.headroom_peak,
+            )
+            for asic in network.asics.values()
+            for name, pool in asic.pools.items()
+            if pool.peak or pool.headroom_peak
+        ),
+        watchdogs=tuple(
+            r.WatchdogEvent(end, s.queue, s.action, s.detected, moment(s.restored))
+            for end, port in _switch_ports(network)
+            for s in (port.watchdog.history if port.watchdog else ())
+        ),
+    )
+
+
+def drops(network: Network, describe: Callable[[Loss], str]) -> list[r.Drop]:
+    """`describe` says whose packet a loss's sample was."""
+    return [
+        r.Drop(
+            *network.ends[loss.port.index],
+            priority=loss.priority,
+            reason=loss.reason,
+            kind=KINDS[loss.kind],
+            packets=loss.packets,
+            first_ps=loss.first,
+            last_ps=loss.last,
+            sample=f"{describe(loss)}, DSCP {loss.dscp}, PSN {loss.psn}, {loss.size} bytes",
+        )
+        for loss in network.ledger.losses
+    ]
+
+
+def ledger(network: Network) -> r.Ledger:
+    on_cables = sum(isinstance(event, Packet) for event in network.clock.pending())
+    waiting = sum(port.held() for port in network.ports.values())
+    dropped = sum(loss.packets for loss in network.ledger.losses)
+    return r.Ledger(network.ledger.sent, network.ledger.delivered, dropped, on_cables + waiting)
+
+
+def buffered_bytes(network: Network) -> int:
+    """Everything still charged to a pool, a group or a queue."""
+    pools = [pool for asic in network.asics.values() for pool in asic.pools.values()]
+    held = sum(abs(pool.used) + abs(pool.headroom_used) for pool in pools)
+    for _, port in _switch_ports(network):
+        held += sum(abs(group.claim.used) + abs(group.headroom) for group in port.groups)
+        held += sum(abs(queue.claim.used) for queue in port.queues)
+    return held

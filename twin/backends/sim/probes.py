@@ -1,0 +1,82 @@
+"""The jump host: it probes every switch, over the out-of-band network or through the fabric."""
+
+from __future__ import annotations
+
+from twin.backends.hardware.network import Network
+from twin.engine import management as engine
+from twin.engine.chance import flow_hash
+from twin.fabric.management import Access, accesses, refusal
+from twin.fabric.model import Endpoint, Fabric
+from twin.fabric.units import NS
+from twin.lab.paths import TCP
+from twin.lab.recording import Probe
+
+_OOBM_MBPS, _OOBM_DELAY_PS = 1000, 100 * NS
+
+
+class Prober:
+    def __init__(self, network: Network, fabric: Fabric) -> None:
+        self._network = network
+        self._bridge = engine.Bridge()
+        self._bridge_ports: dict[str, engine.PlainPort] = {}
+        self._jump = self._cable("(jump)", engine.Jump())
+        self._cpus = {}
+        for name, asic in network.asics.items():
+            asic.engine.cpu = self._cpus[name] = engine.Cpu(asic.engine)
+            self._cable(name, self._cpus[name])
+        self._sent: list[tuple[str, int, bool, list[engine.Probe]]] = []
+        self._fabric: Fabric | None = None
+        self._accesses: dict[str, list[Access]] = {}
+        self.follow(fabric)
+
+    def _cable(self, name: str, station: engine.Station) -> engine.PlainPort:
+        network = self._network
+        ends = {Endpoint(name, "eth0"): station, Endpoint("(oobm)", name): self._bridge}
+        near, far = (
+            engine.PlainPort(network.ledger, network.register(e), s) for e, s in ends.items()
+        )
+        for end, port, peer in zip(ends, (near, far), (far, near), strict=True):
+            network.ports[end] = port
+            port.attach(peer, _OOBM_MBPS, _OOBM_DELAY_PS, 0)
+            port.set_carrier(True)
+        self._bridge_ports[name] = far
+        return near
+
+    def follow(self, fabric: Fabric) -> None:
+        """Take up the management addresses and firewalls of this configuration."""
+        if fabric is self._fabric:
+            return
+        self._fabric = fabric
+        address = self._network.address
+        self._bridge.ports = {}
+        for name, switch in fabric.switches.items():
+            found = accesses(fabric, switch)
+            # Operators go on dialling the address that they knew, even if a fault removes it.
+            known = self._accesses.setdefault(name, found)
+            usable = [access for access in known if access in found or access.nic]
+            self._cpus[name].allowed = {address(a.source) for a in usable if not refusal(switch, a)}
+            for access in usable:
+                if access.nic is None:
+                    self._bridge.ports[address(access.target)] = self._bridge_ports[name]
+                    self._bridge.ports[address(access.source)] = self._bridge_ports["(jump)"]
+
+    def probe(self) -> None:
+        network = self._network
+        for name, ways in self._accesses.items():
+            probes = []
+            for way in ways:
+                source_port = 32768 + len(self._sent) % 28000
+                hashed = flow_hash(int(way.source), int(way.target), TCP, source_port, 22)
+                probes.append(engine.Probe(network.address(way.source), hashed))
+                port = network.nics[way.nic.name] if way.nic else self._jump
+                probes[-1].send(port, network.address(way.target))
+            self._sent.append((name, network.clock.now, any(way.nic for way in ways), probes))
+
+    def results(self, *, cut_short: bool) -> tuple[Probe, ...]:
+        """If the run was `cut_short`, its last probes had no time to return, and are left out."""
+        found = []
+        for name, at, in_band, probes in self._sent:
+            latency = min((p.answered - at for p in probes if p.answered >= 0), default=None)
+            if latency is not None or not cut_short or at != self._sent[-1][1]:
+                found.append(Probe(name, at, in_band, latency))
+        return tuple(found)

@@ -1,0 +1,182 @@
+"""What a NIC sends for: a flow, and the messages posted to it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Final, final
+
+from mypy_extensions import i64
+
+from twin.engine.clock import IDLE, Clock, Event
+from twin.engine.packet import BEST_EFFORT, GAP_BYTES, Packet
+
+if TYPE_CHECKING:
+    from twin.engine.nic import Nic
+    from twin.engine.port import Port
+
+# Completion statuses are those of libibverbs.
+UNFINISHED: Final = -1
+SUCCESS: Final = 0
+FLUSHED: Final = 5
+RETRIES_EXCEEDED: Final = 12
+UDP_BYTES: Final = 46  # Ethernet, IPv4 and UDP
+
+
+class Flow(Event):
+    """The two ends of a conversation."""
+
+    def deliver(self, packet: Packet, port: Port) -> None:
+        """One of its packets has reached the address that it was sent to."""
+        raise NotImplementedError
+
+
+@final
+class Workload:
+    """Counts unfinished messages, and interrupts the clock when the last one ends."""
+
+    def __init__(self, clock: Clock) -> None:
+        self.clock = clock
+        self.unfinished: i64 = 0
+
+
+@final
+class Message(Event):
+    """A transfer. As an event, it is the moment when it is posted."""
+
+    def __init__(self, workload: Workload, sender: Sender, size: i64, earliest: i64) -> None:
+        super().__init__()
+        self.workload = workload
+        self.sender = sender
+        self.size: i64 = size
+        self.earliest: i64 = earliest
+        self.waiting_for: i64 = 0
+        self.dependants: list[Message] = []
+        self.doomed = False
+        self.first_psn: i64 = 0
+        self.last_psn: i64 = 0
+        self.following: Message | None = None
+        self.status: i64 = UNFINISHED
+        self.started: i64 = -1
+        self.ended: i64 = -1
+        self.resent: i64 = 0
+        self.longest_stall: i64 = 0
+        workload.unfinished += 1
+
+    def wait_for(self, other: Message) -> None:
+        self.waiting_for += 1
+        other.dependants.append(self)
+
+    def release(self) -> None:
+        """Post it at its time, unless it still waits for another."""
+        if not self.waiting_for:
+            clock = self.workload.clock
+            clock.schedule(self, clock.now if self.doomed else max(clock.now, self.earliest))
+
+    def fire(self) -> None:
+        if self.doomed:
+            self.finish(FLUSHED)
+        else:
+            self.started = self.workload.clock.now
+            self.sender.post(self)
+
+    def finish(self, status: i64) -> None:
+        self.status = status
+        self.ended = self.workload.clock.now
+        for dependant in self.dependants:
+            dependant.waiting_for -= 1
+            dependant.doomed = dependant.doomed or status != SUCCESS
+            dependant.release()
+        self.workload.unfinished -= 1
+        if not self.workload.unfinished:
+            self.workload.clock.interrupted = True
+
+
+class Sender(Flow):
+    """A flow that a NIC paces. As an event, it is the moment when it may send again."""
+
+    def __init__(self, nic: Nic, destination: i64, hashed: i64, payload: i64) -> None:
+        super().__init__()
+        self.nic = nic
+        self.clock = nic.clock
+        self.destination: i64 = destination
+        self.hash: i64 = hashed
+        self.payload: i64 = payload
+        self.tos: i64 = -1  # -1: the NIC's own
+        self.limit_mbps: i64 = 0
+        self.mbps: i64 = 0  # the rate that it is paced at; 0: the link's
+        self.last_sent: i64 = 0
+        self.last_size: i64 = 0
+        self.in_line = False
+        self.next_in_line: Sender | None = None
+        self.oldest: Message | None = None
+        self.newest: Message | None = None
+        self.current: Message | None = None  # holds next_psn; None when all is sent
+        self.next_psn: i64 = 0
+        self.end_psn: i64 = 0
+
+    def own_tos(self) -> i64:
+        return self.tos if self.tos >= 0 else self.nic.tos
+
+    def post(self, message: Message) -> None:
+        message.first_psn = self.end_psn
+        self.end_psn += (message.size + self.payload - 1) // self.payload
+        message.last_psn = self.end_psn - 1
+        if self.newest is not None:
+            self.newest.following = message
+        self.newest = message
+        if self.oldest is None:
+            self.oldest = message
+        if self.current is None:
+            self.current = message
+        self.offer()
+
+    def offer(self) -> None:
+        """Join the NIC's line, now or when pacing allows, if there is anything to send."""
+        if self.in_line or self.current is None:
+            return
+        if self.place != IDLE:
+            self.clock.cancel(self)
+        due = self.last_sent + self.last_size * 8_000_000 // self.mbps if self.mbps else 0
+        if due > self.clock.now:
+            self.clock.schedule(self, due)
+        else:
+            self.nic.line_up(self)
+
+    def fire(self) -> None:
+        self.offer()
+
+    def next_packet(self, message: Message, kind: i64, overhead: i64) -> Packet:
+        """The packet at `next_psn`, which then moves on."""
+        psn = self.next_psn
+        size = self.payload
+        if psn == message.last_psn:
+            size = (message.size - (psn - message.first_psn) * size + 3) & ~3
+            self.current = message.following
+        packet = self.nic.issue(self, kind, max(64, size + overhead), self.own_tos())
+        packet.destination = self.destination
+        packet.hash = self.hash
+        packet.psn = psn
+        self.next_psn = psn + 1
+        self.last_sent = self.clock.now
+        self.last_size = packet.size + GAP_BYTES
+        return packet
+
+    def take(self, message: Message) -> Packet:
+        raise NotImplementedError
+
+
+@final
+class Datagrams(Sender):
+    """Best-effort traffic. Nothing is acknowledged: a message ends when it has been sent."""
+
+    def __init__(self, nic: Nic, destination: i64, hashed: i64, payload: i64) -> None:
+        super().__init__(nic, destination, hashed, payload)
+        self.delivered_packets: i64 = 0
+
+    def take(self, message: Message) -> Packet:
+        packet = self.next_packet(message, BEST_EFFORT, UDP_BYTES)
+        if packet.psn == message.last_psn:
+            message.finish(SUCCESS)
+        return packet
+
+    def deliver(self, packet: Packet, port: Port) -> None:
+        self.delivered_packets += 1

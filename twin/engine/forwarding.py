@@ -1,0 +1,65 @@
+"""Longest-prefix routes, with ECMP and port channels hashed on the five-tuple."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, final
+
+from mypy_extensions import i64
+
+from twin.engine.chance import pick, pick_member
+
+if TYPE_CHECKING:
+    from twin.engine.switch import SwitchPort
+
+
+@final
+class NextHop:
+    """A port, or the members of a port channel. With no ports, it is the switch's CPU."""
+
+    def __init__(self, ports: list[SwitchPort], mtu: i64, vlan: i64, routable: bool) -> None:
+        self.ports = ports
+        self.mtu: i64 = mtu
+        self.vlan: i64 = vlan
+        self.routable = routable
+
+
+@final
+class Forwarding:
+    def __init__(self, addresses: list[int], salt: i64) -> None:
+        self.addresses = addresses
+        self.salt: i64 = salt
+        self.routes: dict[tuple[int, int], list[NextHop]] = {}
+        self.lengths: list[int] = []
+        self.known: list[list[NextHop] | None] = []
+
+    def install(self, routes: dict[tuple[int, int], list[NextHop]]) -> None:
+        """Replace the table: (network, length) -> next hops. An empty list drops."""
+        self.routes = routes
+        self.lengths = sorted({prefix[1] for prefix in routes}, reverse=True)
+        self.known = []
+
+    def _match(self, destination: i64) -> list[NextHop]:
+        while len(self.known) <= destination:
+            self.known.append(None)
+        address = self.addresses[destination]
+        hops: list[NextHop] = []
+        for length in self.lengths:
+            found = self.routes.get((address >> (32 - length) << (32 - length), length))
+            if found is not None:
+                hops = found
+                break
+        self.known[destination] = hops
+        return hops
+
+    def next_hop(self, destination: i64, flow: i64) -> NextHop | None:
+        hops = self.known[destination] if destination < len(self.known) else None
+        if hops is None:
+            hops = self._match(destination)
+        count: i64 = len(hops)
+        if count == 1:
+            return hops[0]
+        return hops[pick(flow, self.salt, count)] if count else None
+
+    def member(self, hop: NextHop, flow: i64) -> SwitchPort:
+        count: i64 = len(hop.ports)
+        return hop.ports[0] if count == 1 else hop.ports[pick_member(flow, self.salt, count)]

@@ -1,0 +1,193 @@
+"""A NIC: priorities, PFC, a receive buffer, and fair turns for its flows."""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from mypy_extensions import i64
+
+from twin.engine.clock import IDLE, Event
+from twin.engine.flow import Flow, Sender
+from twin.engine.ledger import MTU, NIC_FULL, NO_ROUTE, Ledger
+from twin.engine.packet import BEST_EFFORT, DATA, ETHERNET_BYTES, Fifo, Packet
+from twin.engine.port import Port
+from twin.engine.scheduler import Scheduler
+
+EQUAL_WEIGHT: Final = 16
+
+
+@final
+class Lane:
+    """One priority's transmit side. ACKs and CNPs go ahead of the flows, which take turns."""
+
+    def __init__(self) -> None:
+        self.urgent = Fifo()
+        self.first: Sender | None = None
+        self.last: Sender | None = None
+
+
+@final
+class ReceiveBuffer(Event):
+    """Holds data for a host that is slower than its link. As an event, a packet has drained."""
+
+    def __init__(self, nic: Nic) -> None:
+        super().__init__()
+        self.nic = nic
+        self.fifo = Fifo()
+        self.mbps: i64 = 1
+        self.size: i64 = 0
+        self.xoff: i64 = 0
+        self.used: i64 = 0
+        self.peak: i64 = 0
+        self.xoffs: i64 = 0
+        self.packets: i64 = 0
+        self.data_packets: i64 = 0
+        self.pausing: i64 = 0
+
+    def accept(self, packet: Packet) -> None:
+        nic = self.nic
+        self.packets += 1
+        if packet.kind == DATA:
+            self.data_packets += 1
+        if self.used + packet.size > self.size:
+            nic.ledger.drop(packet, nic, NIC_FULL)
+            return
+        self.used += packet.size
+        self.peak = max(self.peak, self.used)
+        bit = nic.lossless & 1 << packet.priority
+        if self.used > self.xoff and bit & ~self.pausing:
+            self.pausing |= bit
+            self.xoffs += 1
+            nic.review_pause()
+        self.fifo.push(packet)
+        self._drain()
+
+    def _drain(self) -> None:
+        head = self.fifo.head
+        if head is not None and self.place == IDLE:
+            clock = self.nic.clock
+            clock.schedule(self, clock.now + head.size * 8_000_000 // self.mbps)
+
+    def fire(self) -> None:
+        packet = self.fifo.pop()
+        self.used -= packet.size
+        if self.pausing and self.used <= self.xoff >> 1:
+            self.pausing = 0
+            self.nic.review_pause()
+        self.nic.hand_over(packet)
+        self._drain()
+
+
+@final
+class Nic(Port):
+    def __init__(self, ledger: Ledger, index: i64, address: i64) -> None:
+        super().__init__(ledger, index)
+        self.address: i64 = address
+        self.priority_of = bytes(64)  # by DSCP
+        self.tagged = False
+        self.tos: i64 = 0
+        self.cnp_tos: i64 = 0
+        self.lossless: i64 = 0  # a bit for each priority with PFC on
+        self.storming: i64 = 0  # and for each that it pauses for no reason
+        self.lanes: list[Lane] = [Lane() for _ in range(8)]
+        self.scheduler = Scheduler()
+        self.receive_buffer: ReceiveBuffer | None = None
+        for priority in range(i64(8)):
+            self.scheduler.configure(priority, False, EQUAL_WEIGHT)
+
+    def issue(self, flow: Flow, kind: i64, size: i64, tos: i64) -> Packet:
+        packet = self.ledger.issue(flow, self, kind, size)
+        packet.dscp = tos >> 2
+        packet.ecn = tos & 3
+        packet.priority = self.priority_of[tos >> 2]
+        if self.tagged:
+            packet.pcp = packet.priority
+        return packet
+
+    def send(self, packet: Packet) -> None:
+        """Send a packet ahead of the flows of its priority."""
+        self.lanes[packet.priority].urgent.push(packet)
+        self.backlog |= 1 << packet.priority
+        self.kick()
+
+    def line_up(self, sender: Sender) -> None:
+        priority: i64 = self.priority_of[sender.own_tos() >> 2]
+        lane = self.lanes[priority]
+        sender.in_line = True
+        if lane.last is None:
+            lane.first = sender
+        else:
+            lane.last.next_in_line = sender
+        lane.last = sender
+        self.backlog |= 1 << priority
+        self.kick()
+
+    def withdraw(self, sender: Sender) -> None:
+        """Take a flow out of line, because it no longer has anything to send."""
+        for priority in range(i64(8)):
+            lane = self.lanes[priority]
+            previous: Sender | None = None
+            current = lane.first
+            while current is not None and current is not sender:
+                previous = current
+                current = current.next_in_line
+            if current is not None:
+                self._unlink(priority, lane, previous, current)
+
+    def _unlink(self, priority: i64, lane: Lane, previous: Sender | None, sender: Sender) -> None:
+        if previous is None:
+            lane.first = sender.next_in_line
+        else:
+            previous.next_in_line = sender.next_in_line
+        if sender.next_in_line is None:
+            lane.last = previous
+        else:
+            sender.next_in_line = None
+        sender.in_line = False
+        if lane.first is None and not lane.urgent.length:
+            self.backlog &= ~(1 << priority)
+
+    def take(self) -> Packet:
+        priority = self.scheduler.pick(self.backlog & ~self.blocked)
+        lane = self.lanes[priority]
+        if lane.urgent.length:
+            packet = lane.urgent.pop()
+            if lane.first is None and not lane.urgent.length:
+                self.backlog &= ~(1 << priority)
+        else:
+            sender = lane.first
+            assert sender is not None
+            message = sender.current
+            assert message is not None
+            self._unlink(priority, lane, None, sender)
+            packet = sender.take(message)
+            sender.offer()
+        self.scheduler.charge(packet.size)
+        return packet
+
+    def receive(self, packet: Packet) -> None:
+        packet.priority = self.priority_of[packet.dscp]
+        if packet.destination != self.address:
+            self.ledger.drop(packet, self, NO_ROUTE)
+        elif packet.size - ETHERNET_BYTES > self.mtu:
+            self.ledger.drop(packet, self, MTU)
+        elif self.receive_buffer is not None and packet.kind in (DATA, BEST_EFFORT):
+            self.receive_buffer.accept(packet)
+        else:
+            self.hand_over(packet)
+
+    def hand_over(self, packet: Packet) -> None:
+        packet.flow.deliver(packet, self)
+        self.ledger.deliver(packet)
+
+    def pause_changed(self) -> None:
+        self.blocked = self.pfc.paused & self.lossless
+        self.kick()
+
+    def review_pause(self) -> None:
+        buffer = self.receive_buffer
+        self.pfc.request(self.storming | (buffer.pausing & self.lossless if buffer else 0))
+
+    def held(self) -> i64:
+        buffered = self.receive_buffer.fifo.length if self.receive_buffer else 0
+        return buffered + sum(lane.urgent.length for lane in self.lanes)

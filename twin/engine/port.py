@@ -1,0 +1,119 @@
+"""One end of a cable: serialisation, propagation and carrier."""
+
+from __future__ import annotations
+
+from mypy_extensions import i64
+
+from twin.engine.clock import IDLE, Event
+from twin.engine.ledger import LINK_DOWN, Ledger
+from twin.engine.packet import DATA, GAP_BYTES, Packet
+from twin.engine.pfc import PAUSE_BYTES, Pfc
+
+
+class Port(Event):
+    """As an event, it is the moment when the transmitter is free and has something to send."""
+
+    def __init__(self, ledger: Ledger, index: i64) -> None:
+        super().__init__()
+        self.ledger = ledger
+        self.clock = ledger.clock
+        self.index: i64 = index
+        self.peer: Port | None = None
+        self.up = False
+        self.carrier: i64 = 0  # counts changes, so that a frame in flight can tell it was cut off
+        self.mbps: i64 = 1
+        self.ps_per_kib: i64 = 0
+        self.delay: i64 = 0
+        self.mtu: i64 = 1500
+        self.busy_until: i64 = 0
+        self.sending = False
+        self.backlog: i64 = 0  # a bit for each queue that has something to send
+        self.blocked: i64 = 0  # a bit for each queue that a pause holds
+        self.tx_packets: i64 = 0
+        self.tx_bytes: i64 = 0
+        self.rx_packets: i64 = 0
+        self.rx_bytes: i64 = 0
+        self.data_packets: i64 = 0
+        self.last_data: i64 = -1
+        self.pfc = Pfc(ledger.clock)
+
+    def attach(self, peer: Port, mbps: i64, delay: i64, reaction: i64) -> None:
+        """Cable this end to `peer`, which takes `reaction` picoseconds to obey a pause."""
+        self.peer = peer
+        self.mbps = mbps
+        self.ps_per_kib = 8_000_000 * 1024 // mbps
+        self.delay = delay
+        self.pfc.attach(self, reaction)
+
+    def wire_time(self, size: i64) -> i64:
+        return (size * self.ps_per_kib) >> 10
+
+    def set_carrier(self, up: bool) -> None:
+        if up != self.up:
+            self.up = up
+            self.carrier += 1
+            self.pfc.restart()
+            self.carrier_changed()
+
+    def kick(self) -> None:
+        """Something may have become ready to send."""
+        if self.place != IDLE or self.sending:
+            return
+        if self.clock.now < self.busy_until:
+            self.clock.schedule(self, self.busy_until)
+        else:
+            self.fire()
+
+    def fire(self) -> None:
+        peer = self.peer
+        if peer is None:
+            return
+        clock = self.clock
+        if self.pfc.unsent:
+            self.busy_until = clock.now + self.wire_time(PAUSE_BYTES + GAP_BYTES)
+            self.pfc.transmit(peer, self.busy_until + self.delay)
+        elif self.backlog & ~self.blocked:
+            self.sending = True
+            packet = self.take()
+            self.sending = False
+            self.busy_until = clock.now + self.wire_time(packet.size + GAP_BYTES)
+            self.tx_packets += 1
+            self.tx_bytes += packet.size
+            if packet.kind == DATA:
+                self.data_packets += 1
+                self.last_data = clock.now
+            packet.port = peer
+            packet.carrier = peer.carrier if self.up else -1
+            clock.schedule(packet, self.busy_until + self.delay)
+        else:
+            return
+        if self.backlog & ~self.blocked or self.pfc.unsent:
+            clock.schedule(self, self.busy_until)
+
+    def arrive(self, packet: Packet) -> None:
+        if packet.carrier != self.carrier:
+            self.ledger.drop(packet, self.peer or self, LINK_DOWN)
+            return
+        self.rx_packets += 1
+        self.rx_bytes += packet.size
+        self.receive(packet)
+
+    def take(self) -> Packet:
+        """The next packet. Called only when a queue that is not blocked has a backlog."""
+        raise NotImplementedError
+
+    def receive(self, packet: Packet) -> None:
+        raise NotImplementedError
+
+    def held(self) -> i64:
+        """How many packets are waiting in this port."""
+        raise NotImplementedError
+
+    def carrier_changed(self) -> None:
+        self.kick()
+
+    def pause_changed(self) -> None:
+        """A pause frame came, or a pause lapsed."""
+
+    def review_pause(self) -> None:
+        """Called before pauses are repeated, so that any that are no longer needed can end."""

@@ -1,0 +1,225 @@
+"""A reliable connection: both queue pairs of one stream of RDMA writes.
+
+The responder executes the expected PSN, acknowledges a duplicate, and answers a gap with one
+NAK. The requester goes back to the first unacknowledged PSN on a NAK or a timeout. When its
+retries run out, that message fails with status 12 and the rest are flushed.
+"""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from mypy_extensions import i64
+
+from twin.engine.clock import IDLE, Event
+from twin.engine.dcqcn import RateControl
+from twin.engine.flow import FLUSHED, RETRIES_EXCEEDED, SUCCESS, Message, Sender
+from twin.engine.nic import Nic
+from twin.engine.packet import ACK, CE, CNP, DATA, NAK, NOT_ECT, Packet
+from twin.engine.port import Port
+
+HEADER_BYTES: Final = 62
+RETH_BYTES: Final = 16
+ACK_BYTES: Final = 66
+CNP_BYTES: Final = 78
+# A slow flow asks for ACKs by time, so that coalescing alone never runs out its timer.
+ASK_AFTER_PS: Final = 50_000_000
+
+
+@final
+class AckTimer(Event):
+    def __init__(self, connection: Connection) -> None:
+        super().__init__()
+        self.connection = connection
+
+    def fire(self) -> None:
+        self.connection.check_timeout()
+
+
+@final
+class Connection(Sender):
+    def __init__(self, nic: Nic, responder: Nic, hashed: i64, back_hash: i64, payload: i64) -> None:
+        super().__init__(nic, responder.address, hashed, payload)
+        # The requester.
+        self.timeout: i64 = 0  # 0: never
+        self.retry_count: i64 = 7
+        self.ack_every: i64 = 1
+        self.control: RateControl | None = None
+        self.timer: AckTimer | None = None
+        self.unacked: i64 = 0
+        self.unsent: i64 = 0  # the first PSN never sent
+        self.unasked: i64 = 0
+        self.last_asked: i64 = 0
+        self.waiting_since: i64 = 0
+        self.last_progress: i64 = 0
+        self.retries: i64 = 0
+        self.failed = False
+        self.timeouts: i64 = 0
+        self.cnps_received: i64 = 0
+        # The responder.
+        self.responder = responder
+        self.back_hash: i64 = back_hash
+        self.cnp_period: i64 = -1  # -1: it sends none
+        self.expected: i64 = 0
+        self.naked = False
+        self.last_cnp: i64 = -1
+        self.received: i64 = 0
+        self.marked: i64 = 0
+        self.not_ect: i64 = 0
+        self.dscps_seen: i64 = 0  # a bit for each; DSCP 32 and up are in `high_dscps_seen`
+        self.high_dscps_seen: i64 = 0
+        self.naks: i64 = 0
+        self.cnps_sent: i64 = 0
+
+    def post(self, message: Message) -> None:
+        if self.failed:
+            message.finish(FLUSHED)
+            return
+        if self.oldest is None:
+            self.last_progress = self.clock.now
+        if self.control is not None:
+            self.control.resume()
+        super().post(message)
+
+    def take(self, message: Message) -> Packet:
+        now = self.clock.now
+        psn = self.next_psn
+        extra: i64 = RETH_BYTES if psn == message.first_psn else 0
+        packet = self.next_packet(message, DATA, HEADER_BYTES + extra)
+        self.unasked += 1
+        packet.wants_ack = (
+            self.unasked >= self.ack_every
+            or psn == message.last_psn
+            or now - self.last_asked > ASK_AFTER_PS
+        )
+        if packet.wants_ack:
+            self.unasked = 0
+            self.last_asked = now
+        if psn < self.unsent:
+            message.resent += 1
+        else:
+            if self.unsent == self.unacked:
+                self._wait()
+            self.unsent = psn + 1
+        if self.control is not None and self.mbps:
+            self.control.sent(packet.size)
+        return packet
+
+    def _wait(self) -> None:
+        self.waiting_since = self.clock.now
+        timer = self.timer
+        if timer is None:
+            timer = AckTimer(self)
+            self.timer = timer
+        if self.timeout and timer.place == IDLE:
+            self.clock.schedule(timer, self.clock.now + self.timeout)
+
+    def check_timeout(self) -> None:
+        """The timer is not moved on every ACK: it fires, and sees how long the wait was."""
+        timer = self.timer
+        if timer is None or self.unacked == self.unsent:
+            return
+        if self.clock.now < self.waiting_since + self.timeout:
+            self.clock.schedule(timer, self.waiting_since + self.timeout)
+            return
+        self.timeouts += 1
+        self.retries += 1
+        if self.retries > self.retry_count:
+            self._fail()
+        else:
+            self._wait()
+            self._go_back()
+
+    def _fail(self) -> None:
+        self.note_stall()
+        self.failed = True
+        self.current = None
+        self.nic.withdraw(self)
+        status: i64 = RETRIES_EXCEEDED
+        while self.oldest is not None:
+            self.oldest.finish(status)
+            self.oldest = self.oldest.following
+            status = FLUSHED
+
+    def _go_back(self) -> None:
+        self.next_psn = self.unacked
+        self.current = self.oldest
+        if self.current is None:
+            self.nic.withdraw(self)
+        elif self.control is not None:
+            self.control.resume()
+        self.offer()
+
+    def note_stall(self) -> None:
+        message = self.oldest
+        if message is not None:
+            message.longest_stall = max(message.longest_stall, self.clock.now - self.last_progress)
+
+    def _acknowledged(self, unacked: i64) -> None:
+        if unacked <= self.unacked:
+            return
+        self.note_stall()
+        self.unacked = unacked
+        self.retries = 0
+        self.last_progress = self.clock.now
+        self.waiting_since = self.clock.now
+        while self.oldest is not None and self.oldest.last_psn < unacked:
+            self.oldest.finish(SUCCESS)
+            self.oldest = self.oldest.following
+        if unacked > self.next_psn:
+            self._go_back()
+
+    def deliver(self, packet: Packet, port: Port) -> None:
+        if packet.kind == DATA:
+            self._respond(packet)
+        elif packet.kind == CNP:
+            self.cnps_received += 1
+            if self.control is not None:
+                self.control.notified()
+        elif self.failed:
+            return
+        elif packet.kind == ACK:
+            self._acknowledged(packet.psn + 1)
+        elif packet.psn >= self.unacked:
+            self._acknowledged(packet.psn)
+            self._go_back()
+
+    def _respond(self, packet: Packet) -> None:
+        self.received += 1
+        if packet.dscp < 32:
+            self.dscps_seen |= 1 << packet.dscp
+        else:
+            self.high_dscps_seen |= 1 << (packet.dscp - 32)
+        if packet.ecn == CE:
+            self.marked += 1
+            now = self.clock.now
+            if self.cnp_period >= 0 and (
+                self.last_cnp < 0 or now - self.last_cnp >= self.cnp_period
+            ):
+                self.last_cnp = now
+                self.cnps_sent += 1
+                self._answer(CNP, 0)
+        elif packet.ecn == NOT_ECT:
+            self.not_ect += 1
+        if packet.psn > self.expected:
+            if not self.naked:
+                self.naked = True
+                self.naks += 1
+                self._answer(NAK, self.expected)
+            return
+        if packet.psn == self.expected:
+            self.expected += 1
+            self.naked = False
+        if packet.wants_ack:
+            self._answer(ACK, self.expected - 1)
+
+    def _answer(self, kind: i64, psn: i64) -> None:
+        nic = self.responder
+        if kind == CNP:
+            packet = nic.issue(self, kind, CNP_BYTES, nic.cnp_tos)
+        else:
+            packet = nic.issue(self, kind, ACK_BYTES, self.tos if self.tos >= 0 else nic.tos)
+        packet.destination = self.nic.address
+        packet.hash = self.back_hash
+        packet.psn = psn
+        nic.send(packet)

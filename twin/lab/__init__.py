@@ -1,0 +1,1 @@
+"""The plain values that pass between the chaos library and a backend."""

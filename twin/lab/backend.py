@@ -1,0 +1,35 @@
+"""What every backend does."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from twin.fabric.model import Fabric
+from twin.fabric.units import SECOND
+from twin.lab.action import Action
+from twin.lab.recording import Recording
+from twin.lab.transfer import Transfer
+
+UNTIL_PS = 60 * SECOND
+
+
+class Backend(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def fabric(self) -> Fabric:
+        """The fabric as this backend would run it now."""
+
+    def play(
+        self,
+        transfers: Sequence[Transfer],
+        actions: Sequence[Action] = (),
+        seed: int = 0,
+        until: int = UNTIL_PS,
+    ) -> Recording:
+        """Run from a clean state until the transfers end and the actions are undone, or `until`."""
+
+    def close(self) -> None:
+        """Release whatever this backend made. It may be called twice."""

@@ -1,0 +1,73 @@
+"""Which drops a fault answers for, and until when."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from twin.fabric import wire
+from twin.fabric.model import Endpoint, Fabric
+from twin.fabric.units import US
+from twin.lab.action import Action, CutLink, PatchConfig, PauseFromNic
+from twin.lab.recording import Drop
+from twin.lab.timeline import State
+
+_FOREVER = 2**62
+
+
+@dataclass(frozen=True)
+class _Window:
+    fault: str
+    reason: str
+    ends: tuple[Endpoint, ...]
+    """Where it applies. Empty: anywhere."""
+    start_ps: int
+    end_ps: int
+    deadline_ps: int
+
+
+def restoration_ps(fabric: Fabric, end: Endpoint) -> int:
+    """The longest that a port's watchdog takes to restore a queue after a storm."""
+    watchdog = fabric.port(end).watchdog
+    return (watchdog.restoration_ps or 0) + watchdog.poll_ps if watchdog else 0
+
+
+def _windows(states: Sequence[State], action: Action) -> Iterator[_Window]:
+    fabric, start = states[0].fabric, action.start_ps
+    end, convergence = action.end_ps or _FOREVER, fabric.timing.convergence_ps
+    links = [action.link] if isinstance(action, CutLink) else []
+    if isinstance(action, PatchConfig):
+        patched = next(state for state in reversed(states) if state.at_ps == start).fabric
+        own = fabric.links_between(action.switch)
+        links = [link for link in own if fabric.comes_up(link) and not patched.comes_up(link)]
+    for link in links:
+        # Frames already on the cable are lost a little after it comes back.
+        settled = (
+            end + fabric.timing.detection_ps + wire.propagation_ps(fabric.cable_m(link)) + 100 * US
+        )
+        yield _Window(action.fault, "link_down", link.ends, start, settled, start + convergence)
+        yield _Window(action.fault, "no_route", (), start, settled, start + convergence)
+    if isinstance(action, PauseFromNic):
+        port = fabric.attachment(fabric.nic(action.nic))
+        deadline = end + restoration_ps(fabric, port) + convergence
+        yield _Window(action.fault, "watchdog", (port,), start, _FOREVER, deadline)
+
+
+def charged(
+    drops: Sequence[Drop], states: Sequence[State], actions: Sequence[Action]
+) -> list[Drop]:
+    """The drops, each marked with the fault that held its link down or stormed its port."""
+    windows = [window for action in actions for window in _windows(states, action)]
+    result = []
+    for drop in drops:
+        fitting = [
+            w
+            for w in windows
+            if w.reason == drop.reason
+            and (not w.ends or drop.end in w.ends)
+            and w.start_ps <= drop.first_ps <= w.end_ps
+        ]
+        best = max(fitting, key=lambda window: window.deadline_ps, default=None)
+        late = best is not None and drop.last_ps > min(best.deadline_ps, best.end_ps)
+        result.append(replace(drop, fault=best.fault, late=late) if best else drop)
+    return result

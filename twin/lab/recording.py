@@ -1,0 +1,291 @@
+"""Everything observed in one run, as plain data. Times are fabric time, in picoseconds."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from twin.fabric.model import Endpoint, Fabric
+from twin.lab.action import Action
+from twin.lab.timeline import State
+
+SUCCESS, FLUSHED, RETRIES_EXCEEDED = 0, 5, 12
+ROCE_KINDS = ("data", "ack", "cnp")
+
+
+@dataclass(frozen=True)
+class Flow:
+    """How one transfer went."""
+
+    src: str
+    dst: str
+    bytes: int
+    roce: bool
+    status: int | None
+    """As libibverbs numbers it: 0 success, 5 flushed, 12 retries exceeded. None: unfinished."""
+    start_ps: int | None
+    end_ps: int | None
+    resent_packets: int
+    longest_stall_ps: int
+    payload: int
+    rate_mbps: int | None
+    path: tuple[Endpoint, ...]
+    """The ports that it leaves by on the healthy fabric, starting at the sender's NIC."""
+
+    @property
+    def completion_ps(self) -> int | None:
+        if self.status != SUCCESS or self.start_ps is None or self.end_ps is None:
+            return None
+        return self.end_ps - self.start_ps
+
+
+@dataclass(frozen=True)
+class Connection:
+    """What the two NICs of one queue pair counted."""
+
+    src: str
+    dst: str
+    tos: int | None
+    """The ToS that the traffic asked for, if it overrode the NIC's."""
+    dcqcn: bool
+    received: int
+    dscps_received: tuple[int, ...]
+    marked: int
+    not_ect: int
+    cnps_sent: int
+    cnps_received: int
+    naks: int
+    timeouts: int
+
+
+@dataclass(frozen=True)
+class Drop:
+    """Packets of one kind, lost at one place for one reason, between two edges of the faults."""
+
+    device: str
+    port: str
+    priority: int
+    reason: str
+    kind: str
+    packets: int
+    first_ps: int
+    last_ps: int
+    sample: str
+    """The first packet."""
+    fault: str = ""
+    """The fault that they are charged to, if any."""
+    late: bool = False
+    """Whether they went on for longer than that fault excuses."""
+
+    @property
+    def roce(self) -> bool:
+        return self.kind in ROCE_KINDS
+
+    @property
+    def end(self) -> Endpoint:
+        return Endpoint(self.device, self.port)
+
+
+@dataclass(frozen=True)
+class PauseCounters:
+    """One priority of one port. Frames that resume are not counted."""
+
+    end: Endpoint
+    priority: int
+    sent: int
+    received: int
+    paused_ps: int
+
+
+@dataclass(frozen=True)
+class PortCounters:
+    end: Endpoint
+    tx_packets: int
+    tx_bytes: int
+    rx_packets: int
+    rx_bytes: int
+    data_packets: int
+    """RoCE data packets sent."""
+    last_data_ps: int | None
+
+
+@dataclass(frozen=True)
+class GroupCounters:
+    """An ingress priority group, or a NIC's receive buffer."""
+
+    end: Endpoint
+    group: int
+    packets: int
+    data_packets: int
+    best_effort_packets: int
+    peak_bytes: int
+    peak_headroom: int
+    headroom: int
+    xoffs: int
+
+
+@dataclass(frozen=True)
+class QueueCounters:
+    end: Endpoint
+    queue: int
+    packets: int
+    bytes: int
+    data_packets: int
+    peak_bytes: int
+    marks: int
+    data_marks: int
+    first_mark_ps: int | None
+    first_paused_ps: int | None
+    first_xoff_ps: int | None
+    """When its backlog first made an ingress port of the same switch pause."""
+
+
+@dataclass(frozen=True)
+class PoolCounters:
+    device: str
+    pool: str
+    ingress: bool
+    size: int
+    peak_bytes: int
+    headroom: int
+    peak_headroom: int
+
+
+@dataclass(frozen=True)
+class WatchdogEvent:
+    end: Endpoint
+    queue: int
+    action: str
+    detected_ps: int
+    restored_ps: int | None
+
+
+@dataclass(frozen=True)
+class Counters:
+    """The hardware's counters, leaving out those that stayed at zero."""
+
+    ports: tuple[PortCounters, ...] = ()
+    pauses: tuple[PauseCounters, ...] = ()
+    groups: tuple[GroupCounters, ...] = ()
+    queues: tuple[QueueCounters, ...] = ()
+    pools: tuple[PoolCounters, ...] = ()
+    watchdogs: tuple[WatchdogEvent, ...] = ()
+
+
+@dataclass(frozen=True)
+class Probe:
+    """One attempt to reach a switch's management plane, by every way that the jump host has."""
+
+    switch: str
+    at_ps: int
+    in_band: bool
+    latency_ps: int | None
+    """None: no answer."""
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """Packets of every kind except pause frames. Each figure is counted separately."""
+
+    sent: int
+    delivered: int
+    dropped: int
+    in_flight: int
+
+    @property
+    def balanced(self) -> bool:
+        return self.sent == self.delivered + self.dropped + self.in_flight
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Recording:
+    backend: str
+    software: str
+    """What ran the switches' control plane."""
+    basis: Mapping[str, tuple[str, ...]]
+    """What was `modelled`, `measured` and `true by topology`."""
+    seed: int
+    states: tuple[State, ...]
+    actions: tuple[Action, ...]
+    end_ps: int
+    flows: tuple[Flow, ...]
+    connections: tuple[Connection, ...]
+    drops: tuple[Drop, ...]
+    counters: Counters
+    probes: tuple[Probe, ...]
+    ledger: Ledger
+    buffered_bytes: int
+    """What the switches' buffers still held at the end."""
+    assumptions: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
+    """Ways in which the lab itself misbehaved. Any one leaves the run unproven."""
+
+    def __repr__(self) -> str:
+        return f"<Recording of {len(self.flows)} flows on {self.backend}, seed {self.seed}>"
+
+    @property
+    def fabric(self) -> Fabric:
+        """The fabric before any fault."""
+        return self.states[0].fabric
+
+    @property
+    def fabrics(self) -> list[Fabric]:
+        """Each configuration that the run went through."""
+        return list({id(state.fabric): state.fabric for state in self.states}.values())
+
+    @cached_property
+    def roce_flows(self) -> tuple[Flow, ...]:
+        return tuple(flow for flow in self.flows if flow.roce)
+
+    @cached_property
+    def crossed(self) -> frozenset[Endpoint]:
+        """Both ends of each link that RoCE data crossed, or was meant to."""
+        ends = {port.end for port in self.counters.ports if port.data_packets}
+        ends |= {end for flow in self.roce_flows for end in flow.path}
+        for name in {flow.dst for flow in self.roce_flows}:
+            ends.add(self.fabric.attachment(self.fabric.nics[name]))
+        return frozenset(ends | {self.fabric.peer(end) for end in ends})
+
+    @property
+    def pause_frames(self) -> int:
+        return sum(pause.sent for pause in self.counters.pauses)
+
+    @property
+    def ecn_marks(self) -> int:
+        return sum(queue.marks for queue in self.counters.queues)
+
+    @property
+    def data_packet_hops(self) -> int:
+        return sum(port.data_packets for port in self.counters.ports)
+
+    @property
+    def peak_buffer_bytes(self) -> int:
+        """The most that any ingress pool, or any priority group with its reservation, held."""
+        held = [p.peak_bytes + p.peak_headroom for p in self.counters.pools if p.ingress]
+        return max(held + [group.peak_bytes for group in self.counters.groups], default=0)
+
+    @property
+    def longest_stall_ps(self) -> int:
+        """The longest that any queue pair with work to do went without an acknowledgement."""
+        return max((flow.longest_stall_ps for flow in self.flows), default=0)
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the flows, drops and counters. In `sim`, equal runs give equal digests."""
+        facts = (
+            [
+                (f.src, f.dst, f.bytes, f.status, f.start_ps, f.end_ps, f.resent_packets)
+                for f in self.flows
+            ],
+            [
+                (d.device, d.port, d.priority, d.reason, d.kind, d.packets, d.last_ps)
+                for d in self.drops
+            ],
+            [(str(p.end), p.tx_packets, p.tx_bytes, p.rx_packets) for p in self.counters.ports],
+            [(str(p.end), p.priority, p.sent, p.paused_ps) for p in self.counters.pauses],
+            [(str(g.end), g.group, g.peak_bytes, g.peak_headroom) for g in self.counters.groups],
+            [(str(q.end), q.queue, q.packets, q.peak_bytes, q.marks) for q in self.counters.queues],
+        )
+        return hashlib.sha256(repr(facts).encode()).hexdigest()

@@ -1,0 +1,67 @@
+"""The states that a list of actions takes a fabric through.
+
+Each state is worked out afresh from the actions that hold at the time, so faults overlap freely
+and may end in any order.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from twin.errors import InputError
+from twin.fabric.model import Fabric, Link
+from twin.formats.config_db import patched
+from twin.formats.settings import change_nic
+from twin.lab.action import Action, CutLink, PatchConfig, PauseFromNic, SetNic
+
+
+@dataclass(frozen=True)
+class State:
+    at_ps: int
+    fabric: Fabric
+    cut: frozenset[Link] = frozenset()
+    storms: frozenset[tuple[str, int]] = frozenset()
+    """(NIC, priority)"""
+
+    def is_up(self, link: Link) -> bool:
+        return link not in self.cut and self.fabric.comes_up(link)
+
+
+def _configured(fabric: Fabric, changes: Sequence[Action]) -> Fabric:
+    for action in changes:
+        if isinstance(action, PatchConfig):
+            switch = fabric.switch(action.switch, action.fault)
+            tables = patched(switch.config, action.patch, action.fault)
+            try:
+                changed = switch.with_tables(tables)
+            except InputError as error:
+                raise error.within(f"after {action.fault}") from None
+            if gone := sorted(switch.ports.keys() - changed.ports.keys()):
+                fix = "Set its admin_status to down instead."
+                raise InputError(action.fault, f"it removes the port {gone[0]}", fix)
+            fabric = fabric.with_switch(changed)
+        elif isinstance(action, SetNic):
+            settings = fabric.nic(action.nic, action.fault).settings
+            fabric = fabric.with_nic(
+                action.nic, change_nic(settings, action.settings, action.fault)
+            )
+    return fabric
+
+
+def timeline(fabric: Fabric, actions: Sequence[Action]) -> list[State]:
+    """The healthy state, then one for each moment at which an action starts or ends."""
+    ordered = sorted(actions, key=lambda action: action.start_ps)
+    edges = {at for a in actions for at in (a.start_ps, a.end_ps) if at is not None}
+    fabrics: dict[tuple[int, ...], Fabric] = {(): fabric}
+    states = [State(0, fabric)]
+    for at in sorted(edges):
+        active = [action for action in ordered if action.holds(at)]
+        changes = [action for action in active if isinstance(action, PatchConfig | SetNic)]
+        key = tuple(map(id, changes))
+        if key not in fabrics:
+            fabrics[key] = _configured(fabric, changes)
+        cut = frozenset(a.link for a in active if isinstance(a, CutLink))
+        storms = frozenset((a.nic, a.priority) for a in active if isinstance(a, PauseFromNic))
+        states.append(State(at, fabrics[key], cut, storms))
+    return states
