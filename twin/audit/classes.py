@@ -1,0 +1,205 @@
+"""The RoCE class, link by link. A link is lossless if the receiver pauses what the sender stops.
+
+Where a link is not, the side that departs from the intent is named.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from twin.audit.roce_path import Landing, landing, landings
+from twin.audit.spot import Spot, listed, spot
+from twin.fabric.config import Entry, dangling
+from twin.fabric.host import Nic
+from twin.fabric.model import Endpoint, Fabric
+
+
+def unapplied(at: Landing, entry: Entry | None) -> Spot | None:
+    """A finding if SONiC leaves this row out because of a reference in it."""
+    config = at.switch.config
+    if entry is None or not (broken := dangling(config, entry)):
+        return None
+    field, name = broken
+    fix = f"Define {name}, or correct the name."
+    if name.startswith("["):
+        fix = "Write the bare name: only a file with an old VERSIONS row may use brackets."
+    elif name == "NULL":
+        fix = "Name a profile, or set buffer_model to dynamic in DEVICE_METADATA."
+    elif field == "profile" and config.has("BUFFER_PROFILE", name):
+        return unapplied(at, config.entry("BUFFER_PROFILE", name))
+    message = f"{field} is {name!r}, which does not resolve, so SONiC does not apply this row."
+    return spot("dangling-reference", at.end, entry.table, entry.key, message, fix)
+
+
+def _wrong_group(at: Landing, priority: int) -> Spot:
+    port, wanted = at.port, at.port.group_of(priority)
+    trust = port.dot1p_to_tc if port.trusts_dot1p else port.dscp_to_tc
+    for field, bound in (("dscp_to_tc_map", trust), ("tc_to_pg_map", port.tc_to_group)):
+        if not bound.name:
+            message = (
+                f"{field} is not set, so RoCE falls in priority group {at.group}, not {wanted}."
+            )
+            return spot("map-unbound", at.end, "PORT_QOS_MAP", port.name, message, f"Set {field}.")
+    classes = [tc for tc in range(16) if port.tc_to_group(tc) == wanted]
+    if at.traffic_class == priority or not classes:
+        message = (
+            f"RoCE's class {at.traffic_class} goes to priority group {at.group}, "
+            f"but priority {priority} is paused by group {wanted}."
+        )
+        fix = f'Set "{at.traffic_class}" to "{wanted}".'
+        return spot(
+            "group-map", at.end, port.tc_to_group.table, port.tc_to_group.name, message, fix
+        )
+    needed = priority if priority in classes else classes[0]
+    field, value = ("PCP", at.pcp) if port.trusts_dot1p else ("DSCP", at.dscp)
+    safe = [key for key, tc in trust.entries.items() if tc == needed]
+    effect = f"pauses priority {listed(at.pauses)}" if at.lossless else "is lossy"
+    message = (
+        f"Hosts send RoCE as {field} {value}, which this map puts in class {at.traffic_class}. "
+        f"That class {effect}; priority {priority} needs class {needed}."
+    )
+    fix = f'Set "{value}" to "{needed}"'
+    fix += f", or move the hosts and the intent to {field} {listed(safe)}." if safe else "."
+    return spot("class-map", at.end, trust.table, trust.name, message, fix)
+
+
+def _no_headroom(at: Landing) -> Spot:
+    config, port = at.switch.config, at.port
+    row = config.by_index("BUFFER_PG").get(port.name, {}).get(at.group)
+    if broken := unapplied(at, row):
+        return broken
+    effect = f"PFC is on, but priority group {at.group} has no headroom, so it drops as it pauses."
+    if at.profile.name:
+        message = f"xoff is 0. {effect}"
+        fix = "Give it an xoff, or bind a lossless profile in BUFFER_PG."
+        return spot("no-headroom", at.end, "BUFFER_PROFILE", at.profile.name, message, fix)
+    if at.switch.lookup or config.dynamic_buffers:
+        cable = port.cable or "no length"
+        if not port.cable_m or not config.dynamic_buffers:
+            message = f"No lossless profile is made for {port.speed} Mb/s and {cable}. {effect}"
+            fix = "Give the port a length that the SKU's pg_profile_lookup.ini has a row for."
+            return spot("no-headroom", at.end, "CABLE_LENGTH", port.name, message, fix)
+    key = f"{port.name}|{at.group}"
+    return spot("no-headroom", at.end, "BUFFER_PG", key, effect, "Bind a lossless profile to it.")
+
+
+def _pfc_off(at: Landing, priority: int) -> Spot:
+    message = (
+        f"pfc_enable is {listed(at.port.pfc)}, so the port neither sends nor obeys "
+        f"pause on priority {priority}."
+    )
+    fix = f"Add {priority} to pfc_enable."
+    return spot("pfc-off", at.end, "PORT_QOS_MAP", at.port.name, message, fix)
+
+
+def _receiver(at: Landing, priority: int) -> Spot | None:
+    """Why this port does not pause `priority` for RoCE and absorb what follows, if it does not."""
+    if at.lossless and priority in at.pauses:
+        return None
+    config = at.switch.config
+    if broken := unapplied(at, config.by_port("PORT_QOS_MAP").get(at.port.name)):
+        return broken
+    if at.port.group_of(priority) != priority and at.group == priority:
+        bound = at.port.pfc_to_group
+        message = (
+            f"Priority {priority} is tied to group {bound(priority)}, but RoCE uses {at.group}."
+        )
+        fix = f'Set "{priority}" to "{at.group}".'
+        return spot("group-map", at.end, bound.table, bound.name, message, fix)
+    if at.group != at.port.group_of(priority):
+        return _wrong_group(at, priority)
+    return _no_headroom(at) if priority in at.port.pfc else _pfc_off(at, priority)
+
+
+def _sender(at: Landing, priority: int) -> Spot | None:
+    """Why this port does not stop RoCE when `priority` is paused, if it does not."""
+    port, stopped = at.port, at.port.stops(priority)
+    if stopped == at.queue:
+        return None
+    if own := _receiver(at, priority):
+        return own
+    if not port.tc_to_queue.name:
+        message = f"tc_to_queue_map is not set, so RoCE uses queue 0, but a pause stops {stopped}."
+        return spot(
+            "map-unbound", at.end, "PORT_QOS_MAP", port.name, message, "Set tc_to_queue_map."
+        )
+    message = (
+        f"RoCE leaves by queue {at.queue}, but a pause on priority {priority} "
+        f"stops queue {stopped}."
+    )
+    if at.queue == priority:
+        bound, fix = port.pfc_to_queue, f'Set "{priority}" to "{at.queue}".'
+    else:
+        bound, fix = port.tc_to_queue, f'Set "{at.traffic_class}" to "{stopped}".'
+    return spot("queue-map", at.end, bound.table, bound.name, message, fix)
+
+
+def _nic(fabric: Fabric, nic: Nic, at: Landing) -> Iterator[Spot]:
+    own, intent, end = nic.settings, fabric.intent, Endpoint(nic.host, nic.port)
+    priority = own.priority(own.dscp, tagged=fabric.tagged(nic))
+    works = at.lossless and priority in at.pauses & own.pfc
+    if own.dscp != intent.dscp:
+        message = f"tos is {own.tos}, which is DSCP {own.dscp}; the intent is DSCP {intent.dscp}."
+        fix = f"Set tos to {intent.dscp << 2 | 2}: it is DSCP x 4, plus 2 for ECN."
+        yield spot("nic-tos", end, "nic", "tos", message, fix, "warning" if works else "error")
+        return
+    if works:
+        return
+    effect = f"so it goes on sending when priority {intent.priority} is paused."
+    if priority != intent.priority and own.trust == "pcp":
+        message = f"trust is pcp, which puts its RoCE on priority {priority}, {effect}"
+        yield spot(
+            "nic-priority",
+            end,
+            "nic",
+            "trust",
+            message,
+            "Run mlnx_qos --trust dscp, and set trust: dscp.",
+        )
+    elif priority != intent.priority:
+        message = f"dscp2prio puts DSCP {own.dscp} on priority {priority}, {effect}"
+        fix = (
+            f"Run mlnx_qos --dscp2prio set,{own.dscp},{intent.priority}, "
+            f"and set dscp2prio: {{{own.dscp}: {intent.priority}}}."
+        )
+        yield spot("nic-priority", end, "nic", "dscp2prio", message, fix)
+    elif priority not in own.pfc:
+        message = f"pfc is {listed(own.pfc)}, {effect}"
+        yield spot("nic-pfc", end, "nic", "pfc", message, f"Turn PFC on for priority {priority}.")
+    if found := _receiver(at, intent.priority):
+        yield found
+
+
+def _side_effects(at: Landing) -> Iterator[Spot]:
+    port = at.port
+    rewritten = port.tc_to_dscp.entries.get(at.traffic_class, at.dscp)
+    if rewritten != at.dscp:
+        message = f"RoCE leaves with DSCP {rewritten} instead of {at.dscp}."
+        fix = f'Set "{at.traffic_class}" to "{at.dscp}".'
+        yield spot(
+            "dscp-rewrite", at.end, port.tc_to_dscp.table, port.tc_to_dscp.name, message, fix
+        )
+    plain = Landing(at.end, at.switch, port, 0, 0)
+    if plain.pauses and at.dscp:
+        shared = plain.group != 0 or plain.group == at.group
+        bound = port.dscp_to_tc if plain.traffic_class == at.traffic_class else port.tc_to_group
+        table, key = (bound.table, bound.name) if shared else ("PORT_QOS_MAP", port.name)
+        message = f"Best-effort traffic (DSCP 0) draws pause on priority {listed(plain.pauses)}."
+        fix = "Keep DSCP 0 in a priority group with PFC off."
+        yield spot("best-effort-paused", at.end, table, key, message, fix, "warning")
+
+
+def audit(fabric: Fabric) -> Iterator[Spot]:
+    priority = fabric.intent.priority
+    for at in landings(fabric):
+        yield from _side_effects(at)
+        peer = fabric.peer(at.end)
+        if nic := fabric.nic_at.get(peer):
+            yield from _nic(fabric, nic, at)
+            # The way out to the host, which pauses its own RoCE priority when it falls behind.
+            if at.lossless and priority in at.pauses and (found := _sender(at, priority)):
+                yield found
+            continue
+        sender = landing(fabric, peer, at.dscp)
+        if not at.lossless or all(sender.port.stops(p) != sender.queue for p in at.pauses):
+            yield from filter(None, (_receiver(at, priority), _sender(sender, priority)))

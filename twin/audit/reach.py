@@ -1,0 +1,136 @@
+"""Whether RoCE can get from every host to every other: links, BGP, routes and MTU."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from twin.audit.roce_path import roce_ports
+from twin.audit.spot import Spot, spot
+from twin.fabric import wire
+from twin.fabric.finding import Finding
+from twin.fabric.host import Nic
+from twin.fabric.model import Endpoint, Fabric, Link
+from twin.fabric.routes import Adjacency, Table, adjacencies, longest_match, routes
+
+# IPv4, UDP, BTH, RETH and ICRC
+_IP_OVERHEAD = 60
+
+
+def _link_down(fabric: Fabric, link: Link) -> Iterator[Spot]:
+    ends = [end for end in link.ends if end.node in fabric.switches]
+    shut = [end for end in ends if not fabric.port(end).admin_up]
+    for end in shut:
+        row = fabric.switches[end.node].config.entry("PORT", end.port)
+        found = "down" if "admin_status" in row.row else "not set, which means down"
+        message = f"admin_status is {found}, so the link to {link.other(end).node} stays down."
+        yield spot("link-down", end, "PORT", end.port, message, "Set admin_status to up.")
+    for end in () if shut else ends:
+        mine, theirs = fabric.port(end), fabric.port(link.other(end))
+        field = "speed" if mine.speed != theirs.speed else "fec"
+        message = (
+            f"{field} is {getattr(mine, field)}, but {link.other(end)} has "
+            f"{getattr(theirs, field)}, so the link stays down."
+        )
+        yield spot("link-down", end, "PORT", end.port, message, f"Give both ends one {field}.")
+
+
+def _unused(fabric: Fabric, link: Link, sides: list[Adjacency]) -> Iterator[Spot]:
+    """Why no route crosses a link between switches that is up."""
+    for side in sides:
+        if reason := side.refusal():
+            neighbor, end = (
+                side.neighbor(),
+                next(e for e in link.ends if e.node == side.switch.name),
+            )
+            table, key = "BGP_NEIGHBOR", neighbor.key if neighbor else side.interface.name
+            if side.switch.interfaces.asn is None:
+                table, key = "DEVICE_METADATA", "localhost"
+            message = f"There is no BGP session with {side.peer.name}: {reason}."
+            yield spot(
+                "bgp-session", end, table, key, message, "Make the two ends' settings agree."
+            )
+    if sides:
+        return
+    bare = [e for e in link.ends if not fabric.switches[e.node].interfaces.routed_on(e.port)]
+    for end in bare or link.ends:
+        name = fabric.switches[end.node].interfaces.bundle[end.port]
+        table = "INTERFACE" if name == end.port else "PORTCHANNEL"
+        message = f"No routed interface is up on both ends of the link to {link.other(end).node}."
+        fix = "Give both ends an address, and the same port channel or VLAN settings."
+        yield spot("link-unrouted", end, table, name, message, fix)
+
+
+def _host(fabric: Fabric, nic: Nic, tables: dict[str, Table], edges: list[str]) -> Iterator[Spot]:
+    end, address = fabric.attachment(nic), int(nic.address.ip)
+    own = longest_match(tables[end.node], address)
+    if not own or own[0].ports != (end.port,) or (len(edges) > 1 and not own[0].routable):
+        vlans = fabric.switches[end.node].interfaces.vlans_on(end.port)
+        table, key = ("VLAN_INTERFACE", vlans[0].name) if vlans else ("VLAN_MEMBER", end.port)
+        message = f"{end.port} is in no subnet that holds {nic.name}'s address, {nic.address.ip}."
+        fix = "Put the port in a VLAN whose address is in the host's subnet."
+        yield spot("no-route", end, table, key, message, fix)
+    elif cut_off := [name for name in edges if not longest_match(tables[name], address)]:
+        switch = fabric.switches[end.node]
+        twins = [n for n in cut_off if fabric.switches[n].interfaces.asn == switch.interfaces.asn]
+        table, key, why = "BGP_NEIGHBOR", "", "No chain of BGP sessions carries it."
+        fix = "Bring up the sessions between them, with a different AS on each tier."
+        if not own[0].vlan:
+            table, key, why = (
+                "INTERFACE",
+                end.port,
+                "SONiC does not announce a routed port's subnet.",
+            )
+            fix = "Put the host in a VLAN, or announce the subnet."
+        elif twins:
+            table, key = "DEVICE_METADATA", "localhost"
+            why, fix = (
+                f"{twins[0]} has the same bgp_asn, so it refuses the route.",
+                "Give each leaf its own AS.",
+            )
+        message = f"{cut_off[0]} has no route to {nic.address.network}. {why}"
+        yield Spot(Finding("no-route", "error", end.node, table, key, message, fix), None)
+
+
+def _mtu(fabric: Fabric) -> Iterator[Spot]:
+    mtus = sorted(nic.settings.mtu for nic in fabric.nics.values())
+    for end in roce_ports(fabric) if len(mtus) > 1 else ():
+        switch, nic = fabric.switches[end.node], fabric.nic_at.get(fabric.peer(end))
+        needed = wire.path_mtu(min(mtus[-2], nic.settings.mtu) if nic else mtus[-2]) + _IP_OVERHEAD
+        name = switch.interfaces.bundle[end.port]
+        limits = [("PORT" if name == end.port else "PORTCHANNEL", name, switch.mtu(end.port))]
+        if nic and len({fabric.attachment(n).node for n in fabric.nics.values()}) > 1:
+            limits += [("VLAN", v.name, v.mtu) for v in switch.interfaces.vlans_on(end.port)[:1]]
+        for table, key, mtu in limits:
+            if mtu < needed:
+                message = (
+                    f"mtu is {mtu}, but RoCE packets are {needed} bytes long, and are dropped."
+                )
+                yield spot("mtu", end, table, key, message, f"Raise mtu to {needed} or more.")
+
+
+def audit(fabric: Fabric) -> Iterator[Spot]:
+    tables = routes(fabric)
+    found: list[Spot] = []
+    used = {
+        Endpoint(name, port)
+        for name, table in tables.items()
+        for hops in set(table.values())
+        for hop in hops
+        for port in hop.ports
+    }
+    sides: dict[Link, list[Adjacency]] = {}
+    for side in adjacencies(fabric):
+        for port in side.hop.ports:
+            sides.setdefault(fabric.link_at[Endpoint(side.switch.name, port)], []).append(side)
+    for link in fabric.links:
+        if not fabric.comes_up(link):
+            found += _link_down(fabric, link)
+        elif not used.intersection(link.ends) and not fabric.nic_at.keys() & link.ends:
+            found += _unused(fabric, link, sides.get(link, []))
+    # These concern flows that never get as far as the port, so they are tied to none.
+    yield from (Spot(s.finding, None) for s in found)
+    edges = sorted({fabric.attachment(nic).node for nic in fabric.nics.values()})
+    for nic in fabric.nics.values():
+        if fabric.comes_up(fabric.link_at[fabric.attachment(nic)]):
+            yield from (s for s in _host(fabric, nic, tables, edges) if s.end or not found)
+    yield from _mtu(fabric)

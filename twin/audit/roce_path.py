@@ -1,0 +1,79 @@
+"""Where RoCE lands on each port, given what the hosts really send."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from twin.fabric.buffers import Profile
+from twin.fabric.model import Endpoint, Fabric
+from twin.fabric.ports import Port
+from twin.fabric.switch import Switch
+
+
+@dataclass(frozen=True)
+class Landing:
+    """RoCE of one marking, arriving at one switch port."""
+
+    end: Endpoint
+    switch: Switch
+    port: Port
+    dscp: int
+    pcp: int
+
+    @property
+    def traffic_class(self) -> int:
+        return self.port.traffic_class(self.dscp, self.pcp)
+
+    @property
+    def group(self) -> int:
+        return self.port.tc_to_group(self.traffic_class)
+
+    @property
+    def profile(self) -> Profile:
+        return self.switch.buffers.group(self.port.name, self.group)
+
+    @property
+    def pauses(self) -> frozenset[int]:
+        return self.port.pauses(self.group)
+
+    @property
+    def lossless(self) -> bool:
+        return bool(self.pauses and self.profile.xoff)
+
+    @property
+    def queue(self) -> int:
+        """The queue that the same class leaves this port by."""
+        return self.port.tc_to_queue(self.traffic_class)
+
+
+def landing(fabric: Fabric, end: Endpoint, dscp: int | None = None) -> Landing:
+    """What a switch port makes of this DSCP: by default its own host's, or else the intent's."""
+    switch, nic = fabric.switches[end.node], fabric.nic_at.get(fabric.peer(end))
+    if dscp is None:
+        dscp = nic.settings.dscp if nic else fabric.intent.dscp
+    vlans = switch.interfaces.vlans_on(end.port)
+    tagged = bool(vlans) and vlans[0].tagged[switch.interfaces.bundle[end.port]]
+    priority = nic.settings.priority(dscp, tagged=True) if nic else fabric.intent.priority
+    return Landing(end, switch, switch.ports[end.port], dscp, priority if tagged else 0)
+
+
+def roce_ports(fabric: Fabric) -> Iterator[Endpoint]:
+    """The switch ports that RoCE can cross: those that are up and face no jump host."""
+    jumps = {nic.host for nic in fabric.jump_nics}
+    for link in fabric.links:
+        if fabric.comes_up(link) and not any(end.node in jumps for end in link.ends):
+            yield from (end for end in link.ends if end.node in fabric.switches)
+
+
+def landings(fabric: Fabric) -> Iterator[Landing]:
+    """Each DSCP that hosts get into the fabric unharmed, at each port that it can reach."""
+    edges = [landing(fabric, fabric.attachment(nic)) for nic in fabric.nics.values()]
+    inner = sorted(
+        {edge.dscp for edge in edges if edge.lossless or edge.dscp == fabric.intent.dscp}
+    )
+    for end in roce_ports(fabric):
+        if fabric.peer(end) in fabric.nic_at:
+            yield landing(fabric, end)
+        else:
+            yield from (landing(fabric, end, dscp) for dscp in inner or [fabric.intent.dscp])

@@ -1,0 +1,43 @@
+"""Whether the PFC watchdog would cut off a pause storm, and let the port back afterwards."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from twin.audit.roce_path import landings
+from twin.audit.spot import Spot, listed, spot
+from twin.fabric.model import Fabric
+
+
+def configured(fabric: Fabric) -> bool:
+    """Whether any switch has a PFC_WD row for a port."""
+    return any(e.key != "GLOBAL" for s in fabric.switches.values() for e in s.config.rows("PFC_WD"))
+
+
+def audit(fabric: Fabric) -> Iterator[Spot]:
+    for at in landings(fabric) if configured(fabric) else ():
+        if not at.lossless:
+            continue
+        name, watchdog, table = at.port.name, at.port.watchdog, "PFC_WD"
+        effect = "so a pause storm on this port is never cut off."
+        if not at.switch.config.has(table, name):
+            message, fix = f"There is no row, {effect}", "Run `config pfcwd start` for the port."
+        elif watchdog is None:
+            message = f"SONiC rejects this row, {effect}"
+            fix = (
+                "Give detection_time 100 to 5000, restoration_time 100 to 60000 and a known action."
+            )
+        elif at.queue not in watchdog.queues:
+            table, message = (
+                "PORT_QOS_MAP",
+                f"pfcwd_sw_enable is {listed(watchdog.queues)}, {effect}",
+            )
+            fix = f"Add {at.queue} to pfcwd_sw_enable."
+        elif watchdog.action == "alert":
+            message, fix = f"action is alert, {effect}", "Set action to drop."
+        elif watchdog.restoration_ps is None:
+            message = "There is no restoration_time, so a queue that was cut off never comes back."
+            fix = "Set restoration_time."
+        else:
+            continue
+        yield spot("watchdog", at.end, table, name, message, fix, "warning")

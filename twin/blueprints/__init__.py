@@ -1,0 +1,1 @@
+"""Generators of whole fabrics: the topology, twin.yml and every config."""

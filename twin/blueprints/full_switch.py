@@ -1,0 +1,58 @@
+"""One switch of a fabric with a host on every port, to show what a few cabled ports hide."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from ipaddress import IPv4Address, IPv4Interface
+
+from twin.fabric.config import INDEXED_TABLES, PORT_TABLES, Config, copy_tables
+from twin.fabric.host import Host, Nic
+from twin.fabric.model import Endpoint, Fabric, Link
+
+_L3_TABLES = ("INTERFACE", "PORTCHANNEL", "VLAN", "BGP_", "STATIC_ROUTE", "DEVICE_NEIGHBOR", "ACL_")
+
+
+def full_switch(fabric: Fabric, name: str) -> Fabric:
+    """The switch alone, at its production port count.
+
+    Its cabled ports stay as they are. The rest copy them in turn, with their cables.
+    """
+    switch = fabric.switches[name]
+    models = [
+        end
+        for link in fabric.links_between(name)
+        for end in link.ends
+        if end.node == name and fabric.comes_up(link)
+    ]
+    count = max(switch.port_count or 0, len(switch.ports))
+    spare = (port for port in switch.ports if Endpoint(name, port) not in models)
+    fresh = (port for n in range(4 * count) if (port := f"Ethernet{4 * n}") not in switch.ports)
+    names = [*(end.port for end in models), *spare, *fresh][: count if models else 0]
+    sources = {port: models[index % len(models)] for index, port in enumerate(names)}
+
+    old = switch.config
+    tables = copy_tables(
+        {t: rows for t, rows in old.tables.items() if not t.startswith(_L3_TABLES)}
+    )
+    for table in ("PORT", *PORT_TABLES, *INDEXED_TABLES):
+        tables[table] = {e.key: dict(e.row) for e in old.rows(table) if e.key.lower() == "global"}
+        for entry in old.rows(table):
+            suffix, owners = f"|{entry.parts[-1]}" * (table in INDEXED_TABLES), entry.ports()
+            tables[table] |= {
+                p + suffix: dict(entry.row) for p, m in sources.items() if m.port in owners
+            }
+    tables["CABLE_LENGTH"] = {
+        "AZURE": {p: c for p, m in sources.items() if (c := old.cable(m.port))}
+    }
+    tables["VLAN"] = {"Vlan100": {"vlanid": "100", "mtu": "9216"}}
+    tables["VLAN_MEMBER"] = {f"Vlan100|{port}": {"tagging_mode": "untagged"} for port in names}
+
+    settings = next(iter(fabric.nics.values())).settings
+    hosts, links = {}, []
+    for index, (port, model) in enumerate(sources.items(), 1):
+        host, address = f"{name}-load{index}", IPv4Interface((IPv4Address("10.0.0.0") + index, 16))
+        hosts[host] = Host(host, (Nic(host, host, "eth1", address, settings),))
+        cable = fabric.cable_m(fabric.link_at[model])
+        links.append(Link(Endpoint(name, port), Endpoint(host, "eth1"), cable))
+    loaded = replace(switch, config=Config(tables, old.source))
+    return replace(fabric, switches={name: loaded}, hosts=hosts, links=tuple(links), path=None)

@@ -1,0 +1,211 @@
+"""The two-tier blueprint: every leaf is cabled to every spine."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from twin.blueprints import reference
+from twin.blueprints.builder import Builder, PortStyle, refuse_occupied, write_folder
+from twin.blueprints.template import Template, read_template
+from twin.errors import InputError, unknown
+from twin.fabric import units
+from twin.fabric.chip import CHIPS, chip_of_sku
+from twin.formats.pg_lookup import read_lookup
+from twin.formats.text import dump_yaml, read_text
+
+_SETTINGS = """\
+format: 1
+
+# The class that RoCE is meant to use.
+roce: {dscp: 26, priority: 3, cnp_dscp: 48}
+
+# What the NICs are really set to. Nothing here follows from the intent above.
+hosts:
+  defaults:
+    trust: dscp
+    pfc: [3]
+    tos: 106
+    mtu: 9000
+    dcqcn: true
+    ack_timeout: 20
+    retry_count: 7
+
+# Facts about the production switches that their configs do not hold.
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeafSpine:
+    """The options of `twin new`."""
+
+    leaves: int = 2
+    spines: int = 2
+    hosts_per_leaf: int = 4
+    speed: str | None = None
+    templates: Sequence[Path] = ()
+    leaf_templates: Sequence[Path] = ()
+    spine_templates: Sequence[Path] = ()
+    pg_lookup: Path | None = None
+    leaf_pg_lookup: Path | None = None
+    spine_pg_lookup: Path | None = None
+    port: str | None = None
+    host_port: str | None = None
+    uplink_port: str | None = None
+    spine_port: str | None = None
+    cable: str | None = None
+    host_cable: str | None = None
+    uplink_cable: str | None = None
+    chip: str | None = None
+    pfcwd: bool = False
+    in_band: bool = False
+
+    def write(self, folder: Path) -> list[str]:
+        """Make the fabric in `folder`, and return notes on what was chosen."""
+        refuse_occupied(folder)
+        self._check()
+        plan = _Plan(self)
+        name = re.sub(r"[^\w.-]+", "-", folder.resolve().name, flags=re.ASCII).strip("-.") or "lab"
+        files = plan.build(name)
+        files[f"{folder.resolve().name}.clab.yml"] = files.pop(f"{name}.clab.yml")
+        write_folder(folder, files)
+        return list(dict.fromkeys(plan.notes))
+
+    def _check(self) -> None:
+        counts = (
+            ("--leaves", self.leaves, 1, 512),
+            ("--spines", self.spines, 0 if self.leaves == 1 else 1, 256),
+            ("--hosts-per-leaf", self.hosts_per_leaf, 2 if self.leaves == 1 else 1, 250),
+        )
+        for option, value, low, high in counts:
+            if not low <= value <= high:
+                fix = f"With {self.leaves} leaves, give" if option != "--leaves" else "Give"
+                raise InputError(option, f"{value} is out of range", f"{fix} {low} to {high}.")
+        if self.chip is not None and self.chip not in CHIPS:
+            raise unknown("--chip", "chip", self.chip, CHIPS)
+        if not (self.templates or self.leaf_templates or self.spine_templates):
+            for option in ("pg_lookup", "leaf_pg_lookup", "spine_pg_lookup", "port", "host_port"):
+                if getattr(self, option):
+                    where = "--" + option.replace("_", "-")
+                    raise InputError(where, "it needs a template", "Add --template FILE.")
+
+
+class _Plan:
+    def __init__(self, options: LeafSpine) -> None:
+        o = self.options = options
+        self.notes: list[str] = []
+        given = {
+            "leaf": (o.leaf_templates, o.leaf_pg_lookup),
+            "spine": (o.spine_templates, o.spine_pg_lookup),
+        }
+        self.own: dict[str, Template] = {}
+        for role, (paths, lookup) in given.items():
+            if (paths or o.templates) and (role == "leaf" or o.spines):
+                path = lookup or o.pg_lookup
+                self.own[role] = read_template(
+                    paths or o.templates, read_lookup(path) if path else None
+                )
+        self.kinds = {"host": ("leaf", o.host_port), "uplink": ("leaf", o.uplink_port)}
+        self.kinds["spine"] = ("spine", o.spine_port)
+        self.models = {
+            kind: self.own[role].pick_port(port or o.port, f"--{kind}-port" if port else "--port")
+            for kind, (role, port) in self.kinds.items()
+            if role in self.own
+        }
+        first = [self._model_field(kind, "speed") for kind in self.models]
+        self.speed = units.speed_mbps(o.speed or next(filter(None, first), "100G"), "--speed")
+        uplink = self._cable(o.uplink_cable, "uplink", "40m")
+        self.cables = {
+            "host": self._cable(o.host_cable, "host", "5m"),
+            "uplink": uplink,
+            "spine": uplink,
+        }
+        ports = {"leaf": o.hosts_per_leaf + o.spines, "spine": o.leaves + 1}
+        self.templates = {
+            role: self.own.get(role)
+            or reference.reference(self.speed, set(self.cables.values()), count)
+            for role, count in ports.items()
+        }
+
+    def _model_field(self, kind: str, name: str) -> str:
+        return self.own[self.kinds[kind][0]].config.entry("PORT", self.models[kind]).text(name)
+
+    def _cable(self, given: str | None, kind: str, usual: str) -> str:
+        """As given, or the copied port's, since its headroom was chosen for that length."""
+        copied = self.own["leaf"].config.cable(self.models[kind]) if kind in self.models else ""
+        metres = units.length_m(given or self.options.cable or copied or usual, f"--{kind}-cable")
+        # SONiC takes whole metres.
+        return f"{math.ceil(metres)}m"
+
+    def _style(self, kind: str) -> PortStyle:
+        role, cable = self.kinds[kind][0], self.cables[kind]
+        template = self.templates[role]
+        if role not in self.own:
+            if self.own:
+                self.notes.append(
+                    f"The {role} switches use the reference template: none was given for them."
+                )
+            return PortStyle("Ethernet0", cable, reference.watchdog(faces_host=kind == "host"))
+        model = self.models[kind]
+        self.notes.append(
+            f"{kind.capitalize()} ports copy the template's {model}, "
+            f"at {units.show_speed(self.speed)} on {cable}."
+        )
+        watchdog = None
+        if self.options.pfcwd:
+            # As `pfcwd start_default` sets it.
+            timer = str(200 * math.ceil(self._port_count(role) / 32))
+            watchdog = {"action": "drop", "detection_time": timer, "restoration_time": timer}
+        elif model not in template.config.by_port("PFC_WD"):
+            self.notes.append(
+                "The template has no PFC_WD row for it, so the storm test will be "
+                "unproven. See --pfcwd."
+            )
+        return PortStyle(model, cable, watchdog)
+
+    def _port_count(self, role: str) -> int:
+        return self.templates[role].port_count or len(self.templates[role].port_names)
+
+    def _facts(self, role: str, files: dict[str, str]) -> dict[str, object]:
+        template, facts = self.templates[role], dict[str, object](ports=self._port_count(role))
+        # A fragment names no SKU, but its lookup file often lies in a folder or has a name that does.
+        guess = chip_of_sku(template.lookup.source) if template.lookup else None
+        if self.options.chip:
+            facts["chip"] = self.options.chip
+        elif guess and not chip_of_sku(template.config.metadata.text("hwsku")):
+            facts["chip"] = guess.name
+            self.notes.append(f"The lookup file's path suggests a {guess.name} chip. See --chip.")
+        if template.lookup:
+            text = read_text(Path(template.lookup.source))
+            shared = files.setdefault("pg_profile_lookup.ini", text) == text
+            facts["pg_lookup"] = name = f"{'' if shared else role + '.'}pg_profile_lookup.ini"
+            files[name] = text
+        return facts
+
+    def build(self, name: str) -> dict[str, str]:
+        o, builder = self.options, Builder(name, self.speed, in_band=self.options.in_band)
+        leaves = [
+            builder.switch(f"leaf{n + 1}", "leaf", 65001 + n, self.templates["leaf"])
+            for n in range(o.leaves)
+        ]
+        # Spines share an AS, so that no route goes down to a leaf and up again.
+        spines = [
+            builder.switch(f"spine{n + 1}", "spine", 65000, self.templates["spine"])
+            for n in range(o.spines)
+        ]
+        styles = {kind: self._style(kind) for kind in (self.kinds if spines else ["host"])}
+        for index, leaf in enumerate(leaves):
+            for n in range(o.hosts_per_leaf):
+                builder.attach(f"host{index * o.hosts_per_leaf + n + 1}", leaf, styles["host"])
+            for spine in spines:
+                builder.join(leaf, styles["uplink"], spine, styles["spine"])
+        for switch in (spines or leaves) if o.in_band else ():
+            builder.attach("jump", switch, styles["spine" if spines else "host"], jump=True)
+        files: dict[str, str] = {}
+        facts = {role: self._facts(role, files) for role in ("leaf", "spine")[: 2 if spines else 1]}
+        if facts.get("spine", facts["leaf"]) == facts["leaf"]:
+            facts = {"defaults": facts["leaf"]}
+        return files | builder.files(_SETTINGS + dump_yaml({"switches": facts}))

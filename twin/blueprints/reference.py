@@ -1,0 +1,132 @@
+"""The reference QoS template: one lossless class for DSCP 26, on a 32-port switch of 32 MiB."""
+
+from __future__ import annotations
+
+import math
+
+from twin.blueprints.template import Template
+from twin.fabric import lossless_pg, units, wire
+from twin.fabric.chip import CHIPS, REFERENCE_SKU
+from twin.fabric.config import MutableTables
+from twin.fabric.lossless_pg import LOSSLESS_POOL
+
+PORTS = 32
+_MEMORY = 32 * 2**20
+_CELL = CHIPS["reference"].cell_bytes
+_PORT = "Ethernet0"
+
+
+def headroom(speed: int, cable: str) -> int:
+    """Enough for full frames at path MTU 1024 and up behind a jumbo frame, and a tenth more."""
+    needed = max(
+        wire.headroom_needed(
+            frame=payload + wire.ROCE_BYTES,
+            cell=_CELL,
+            mbps=speed,
+            metres=units.length_m(cable),
+            reverse_mtu=9100,
+            reaction=wire.reaction_bytes(speed),
+        )
+        for payload in (1024, 2048, 4096)
+    )
+    return math.ceil(needed * 1.1 / 1024) * 1024
+
+
+def _identity() -> dict[str, str | list[str]]:
+    return {str(index): str(index) for index in range(8)}
+
+
+def _tables(speed: int, cables: set[str], ports: int) -> MutableTables:
+    # Every port can fill its headroom at once, so the pool is never oversubscribed.
+    shared_headroom = ports * max(headroom(speed, cable) for cable in cables)
+    memory = max(_MEMORY * ports // PORTS, _MEMORY, 4 * shared_headroom)
+    classes = {26: "3", 48: "6"}
+    tables: MutableTables = {
+        "DEVICE_METADATA": {"localhost": {"hwsku": REFERENCE_SKU, "buffer_model": "traditional"}},
+        "DSCP_TO_TC_MAP": {"ROCE": {str(dscp): classes.get(dscp, "0") for dscp in range(64)}},
+        "TC_TO_PRIORITY_GROUP_MAP": {"ROCE": {**dict.fromkeys(_identity(), "0"), "3": "3"}},
+        "TC_TO_QUEUE_MAP": {"ROCE": _identity()},
+        "MAP_PFC_PRIORITY_TO_QUEUE": {"ROCE": _identity()},
+        "PORT_QOS_MAP": {
+            _PORT: {
+                "dscp_to_tc_map": "ROCE",
+                "tc_to_pg_map": "ROCE",
+                "tc_to_queue_map": "ROCE",
+                "pfc_to_queue_map": "ROCE",
+                "pfc_enable": "3",
+                "pfcwd_sw_enable": "3",
+            }
+        },
+        "SCHEDULER": {
+            "best_effort": {"type": "DWRR", "weight": "10"},
+            "roce": {"type": "DWRR", "weight": "40"},
+            "cnp": {"type": "STRICT"},
+        },
+        "WRED_PROFILE": {
+            "ROCE_ECN": {
+                "ecn": "ecn_all",
+                "wred_green_enable": "true",
+                "green_min_threshold": "262144",
+                "green_max_threshold": "2097152",
+                "green_drop_probability": "5",
+            }
+        },
+        "QUEUE": {
+            f"{_PORT}|0": {"scheduler": "best_effort"},
+            f"{_PORT}|3": {"scheduler": "roce", "wred_profile": "ROCE_ECN"},
+            f"{_PORT}|6": {"scheduler": "cnp"},
+        },
+        "BUFFER_POOL": {
+            LOSSLESS_POOL: {
+                "type": "ingress",
+                "mode": "dynamic",
+                "size": str(memory),
+                "xoff": str(shared_headroom),
+            },
+            # As large as all that ingress can admit, so that only ingress ever limits RoCE.
+            "egress_lossless_pool": {"type": "egress", "mode": "static", "size": str(memory)},
+            # Small, so that best-effort traffic cannot crowd RoCE out of the ingress pool.
+            "egress_lossy_pool": {"type": "egress", "mode": "dynamic", "size": str(memory // 4)},
+        },
+        "BUFFER_PROFILE": {
+            "ingress_lossy_profile": {"pool": LOSSLESS_POOL, "size": "0", "dynamic_th": "3"},
+            "egress_lossless_profile": {
+                "pool": "egress_lossless_pool",
+                "size": "0",
+                "static_th": str(memory),
+            },
+            "egress_lossy_profile": {
+                "pool": "egress_lossy_pool",
+                "size": "9216",
+                "dynamic_th": "-2",
+            },
+        },
+        "BUFFER_PG": {f"{_PORT}|0": {"profile": "ingress_lossy_profile"}},
+        "BUFFER_QUEUE": {
+            f"{_PORT}|0-2": {"profile": "egress_lossy_profile"},
+            f"{_PORT}|3": {"profile": "egress_lossless_profile"},
+            f"{_PORT}|4-7": {"profile": "egress_lossy_profile"},
+        },
+    }
+    for cable in sorted(cables):
+        tables["BUFFER_PROFILE"][lossless_pg.profile_name(speed, cable)] = {
+            "pool": LOSSLESS_POOL,
+            "size": "4608",
+            "xon": "4608",
+            "xon_offset": "18432",
+            "xoff": str(headroom(speed, cable)),
+            "dynamic_th": "-3",
+        }
+    return tables
+
+
+def reference(speed: int, cables: set[str], ports: int) -> Template:
+    """The template for links of this speed and these lengths, on a switch of at least `ports`."""
+    ports = max(ports, PORTS)
+    return Template("the reference template", _tables(speed, cables, ports), port_count=ports)
+
+
+def watchdog(*, faces_host: bool) -> dict[str, str | list[str]]:
+    """Ports between switches wait longer, so that a storm is cut off where it enters."""
+    detection = "200" if faces_host else "600"
+    return {"action": "drop", "detection_time": detection, "restoration_time": "200"}

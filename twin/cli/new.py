@@ -1,0 +1,85 @@
+"""`twin new`."""
+
+from __future__ import annotations
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from twin.cli.output import say
+
+
+def _option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=False)
+
+
+def new(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    leaves: int = 2,
+    spines: int = 2,
+    hosts_per_leaf: int = 4,
+    speed: Annotated[
+        str | None, _option("SPEED", "Link speed. Default: the copied port's, or 100G.")
+    ] = None,
+    template: Annotated[
+        list[Path] | None,
+        _option("FILE", "Take QoS and buffers from this config_db.json or fragment. Repeatable."),
+    ] = None,
+    pg_lookup: Annotated[Path | None, _option("FILE", "The SKU's pg_profile_lookup.ini.")] = None,
+    leaf_template: Annotated[list[Path] | None, _option("FILE", "--template, for leaves.")] = None,
+    spine_template: Annotated[list[Path] | None, _option("FILE", "--template, for spines.")] = None,
+    leaf_pg_lookup: Annotated[Path | None, _option("FILE", "--pg-lookup, for leaves.")] = None,
+    spine_pg_lookup: Annotated[Path | None, _option("FILE", "--pg-lookup, for spines.")] = None,
+    port: Annotated[
+        str | None, _option("NAME", "The template's port to copy. Default: its first with PFC on.")
+    ] = None,
+    host_port: Annotated[str | None, _option("NAME", "--port, for ports that face hosts.")] = None,
+    uplink_port: Annotated[str | None, _option("NAME", "--port, for leaves' uplinks.")] = None,
+    spine_port: Annotated[str | None, _option("NAME", "--port, for spines' ports.")] = None,
+    cable: Annotated[
+        str | None,
+        _option("LENGTH", "Cable length. Default: the copied port's, or 5m to hosts and 40m up."),
+    ] = None,
+    host_cable: Annotated[str | None, _option("LENGTH", "--cable, to hosts.")] = None,
+    uplink_cable: Annotated[str | None, _option("LENGTH", "--cable, between switches.")] = None,
+    chip: Annotated[str | None, _option("NAME", "The switch chip, such as tomahawk2.")] = None,
+    pfcwd: Annotated[
+        bool,
+        typer.Option("--pfcwd", help="Add SONiC's default watchdog where the template has none."),
+    ] = False,
+    in_band: Annotated[
+        bool,
+        typer.Option("--in-band", help="Manage the switches through the fabric, with no OOBM."),
+    ] = False,
+) -> None:
+    """Make a leaf-spine fabric, from the reference template or from your production files."""
+    from twin.blueprints.leaf_spine import LeafSpine
+
+    notes = LeafSpine(
+        leaves=leaves,
+        spines=spines,
+        hosts_per_leaf=hosts_per_leaf,
+        speed=speed,
+        templates=template or (),
+        leaf_templates=leaf_template or (),
+        spine_templates=spine_template or (),
+        pg_lookup=pg_lookup,
+        leaf_pg_lookup=leaf_pg_lookup,
+        spine_pg_lookup=spine_pg_lookup,
+        port=port,
+        host_port=host_port,
+        uplink_port=uplink_port,
+        spine_port=spine_port,
+        cable=cable,
+        host_cable=host_cable,
+        uplink_cable=uplink_cable,
+        chip=chip,
+        pfcwd=pfcwd,
+        in_band=in_band,
+    ).write(folder)
+    for note in notes:
+        say(note)
+    say(f"Made {folder}. Check that {folder / 'twin.yml'} matches your NICs, then run:")
+    say(f"  twin test {shlex.quote(str(folder))}")
