@@ -1,0 +1,79 @@
+"""What all checks have in common."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import ClassVar
+
+from chaos.verdict import Result, Verdict
+from twin.fabric.finding import Finding
+from twin.fabric.uncertainty import Gap, gaps
+from twin.lab.recording import Recording
+
+
+def snake_case(name: str) -> str:
+    return re.sub(r"(?<=.)([A-Z])", r"_\1", name).lower()
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def unproven_because(result: Result, reason: str) -> Result:
+    """The result with its verdict withdrawn. Its causes stay, as warnings."""
+    summary = f"{reason}. As modelled, it would {result.verdict}: {result.summary}"
+    findings = tuple(replace(finding, severity="warning") for finding in result.findings)
+    return Result(result.check, Verdict.UNPROVEN, summary, findings)
+
+
+def despite(result: Result, found: Sequence[Gap]) -> Result:
+    """The result, unless a feature that is not modelled leaves it unproven."""
+    if result.verdict is Verdict.FAIL:
+        found = [gap for gap in found if gap.voids_failures]
+    if found and result.verdict in (Verdict.PASS, Verdict.FAIL):
+        return unproven_because(result, "; ".join(map(str, found[:3])))
+    return result
+
+
+class Check(ABC):
+    """Call one with a Recording to get its Result."""
+
+    data_plane: ClassVar[bool] = True
+    """Whether the verdict rests on how RoCE was buffered and forwarded."""
+
+    @property
+    def name(self) -> str:
+        return snake_case(type(self).__name__)
+
+    @abstractmethod
+    def judge(self, recording: Recording) -> Result:
+        """The verdict, taking the model on trust."""
+
+    def __call__(self, recording: Recording) -> Result:
+        result = self.judge(recording)
+        doubts = list(recording.doubts)
+        if not recording.ledger.balanced:
+            doubts.append(f"the ledger does not balance: {recording.ledger}")
+        if doubts and result.verdict in (Verdict.PASS, Verdict.FAIL):
+            return unproven_because(result, "; ".join(doubts))
+        if self.data_plane:
+            return despite(
+                result, [g for f in recording.fabrics for g in gaps(f, recording.crossed)]
+            )
+        return result
+
+    def passed(self, summary: str) -> Result:
+        return Result(self.name, Verdict.PASS, summary)
+
+    def failed(self, summary: str, causes: Iterable[Finding]) -> Result:
+        errors = dict.fromkeys(replace(cause, severity="error") for cause in causes)
+        return Result(self.name, Verdict.FAIL, summary, tuple(errors))
+
+    def unproven(self, summary: str) -> Result:
+        return Result(self.name, Verdict.UNPROVEN, summary)
+
+    def not_applicable(self, summary: str) -> Result:
+        return Result(self.name, Verdict.NOT_APPLICABLE, summary)

@@ -1,0 +1,143 @@
+"""From what went wrong in a run to the setting that caused it.
+
+The cause is often not where the drop was, so the audit is asked first, for the ports that RoCE
+crossed. Only drops that it cannot explain are put down to the place where they happened.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+from chaos.checks.base import count
+from twin.audit import audit
+from twin.fabric.finding import Finding
+from twin.fabric.model import Fabric
+from twin.fabric.units import show_bytes, show_time
+from twin.lab.recording import Drop, Recording
+
+# reason -> the audit's families and rules that can explain it. No rules: any error of theirs.
+_SUSPECTS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    "ingress_full": (("class",), ()),
+    "egress_full": (("class",), ()),
+    "nic_full": (("class",), ()),
+    "headroom": (("class", "headroom"), ()),
+    "shared_headroom": (("class",), ()),
+    "wred": (("ecn",), ()),
+    "mtu": (("reach",), ("mtu",)),
+    "no_route": (("reach",), ("link-down", "bgp-session", "link-unrouted", "no-route")),
+    "link_down": (("reach",), ("link-down",)),
+    "watchdog": (("watchdog",), ("watchdog",)),
+}
+BUFFER_REASONS = ("ingress_full", "egress_full", "headroom", "shared_headroom", "nic_full")
+
+
+def _as_sent(fabric: Fabric, recording: Recording) -> Fabric:
+    """The fabric with each NIC on the ToS that this run's traffic made it use."""
+    for src, tos in {c.src: c.tos for c in recording.connections if c.tos is not None}.items():
+        fabric = fabric.with_nic(src, replace(fabric.nics[src].settings, tos=tos))
+    return fabric
+
+
+def suspects(
+    recording: Recording,
+    families: Collection[str],
+    rules: Collection[str] = (),
+    fabrics: Sequence[Fabric] = (),
+) -> list[Finding]:
+    """The audit's findings on the run's path: those of `rules`, or else every error.
+
+    It looks at `fabrics`, or else at every configuration that the run went through.
+    """
+    found = (
+        finding
+        for fabric in fabrics or recording.fabrics
+        for finding in audit(_as_sent(fabric, recording), families, recording.crossed)
+        if (finding.rule in rules if rules else finding.severity == "error")
+    )
+    return list(dict.fromkeys(found))
+
+
+def _in_the_buffer(recording: Recording, fabric: Fabric, drop: Drop) -> tuple[str, str, str, str]:
+    switch, port = fabric.switches[drop.device], fabric.port(drop.end)
+    buffers, index = switch.buffers, port.tc_to_queue(drop.priority)
+    group = buffers.group(drop.port, port.tc_to_group(drop.priority))
+    if drop.kind == "cnp":
+        message = f"CNPs are in class {drop.priority}, where they are dropped under congestion."
+        fix = f"Map DSCP {fabric.intent.cnp_dscp} to a class of its own, with a strict queue."
+        return port.dscp_to_tc.table, port.dscp_to_tc.name, message, fix
+    if drop.reason == "shared_headroom":
+        size = buffers.pools[group.pool].headroom_bytes
+        groups = [g for g in recording.counters.groups if g.end.node == drop.device and g.xoffs]
+        message = (
+            f"xoff is {size}: the shared headroom ran out with {count(len(groups), 'port')} paused."
+        )
+        fix = f"Raise xoff; {sum(g.headroom for g in groups)} covers all of them at once."
+        return "BUFFER_POOL", group.pool, message, fix
+    if drop.reason == "egress_full":
+        queue = buffers.queue(drop.port, index)
+        message = (
+            f"RoCE's egress queue {index} filled at {show_bytes(buffers.limit(queue))} or less, "
+            f"before ingress paused: each ingress port admits up to "
+            f"{show_bytes(buffers.limit(group))}."
+        )
+        fix = (
+            f"Let the queue and its pool hold all {buffers.pools[group.pool].shared_bytes} "
+            f"bytes that ingress can admit."
+        )
+        if not queue.name:
+            return "BUFFER_QUEUE", f"{drop.port}|{index}", message, fix
+        if (
+            queue.dynamic_th is None
+            and (queue.static_th or 2**62) >= buffers.pools[queue.pool].shared_bytes
+        ):
+            return "BUFFER_POOL", queue.pool, message, fix
+        return "BUFFER_PROFILE", queue.name, message, fix
+    message = f"xoff is {group.xoff}, and more than that arrived after the pause."
+    return "BUFFER_PROFILE", group.name, message, "Raise xoff. Small frames need more of it."
+
+
+def _where_it_happened(recording: Recording, drop: Drop) -> Finding:
+    fabric = next(s for s in reversed(recording.states) if s.at_ps <= drop.first_ps).fabric
+    table, key, fix = "PORT", drop.port, "Check this port's settings."
+    message = f"RoCE was dropped here ({drop.reason}), first a packet from {drop.sample}."
+    if drop.fault:
+        limit = show_time(fabric.timing.convergence_ps)
+        message = f"{drop.fault} went on losing RoCE for longer than the convergence time, {limit}."
+        fix = "Give the traffic another path, or raise timing.convergence in twin.yml."
+    elif drop.device not in fabric.switches:
+        table, key = "nic", "mtu" if drop.reason == "mtu" else "rx_buffer"
+        fix = "Raise it."
+    elif drop.reason in BUFFER_REASONS:
+        table, key, message, fix = _in_the_buffer(recording, fabric, drop)
+    elif drop.reason == "watchdog":
+        table, message = "PFC_WD", "The watchdog dropped RoCE on a port that no fault was storming."
+        fix = "Give ports between switches a longer detection_time than ports that face hosts."
+    elif drop.reason in ("no_route", "ttl"):
+        table, key, fix = "BGP_NEIGHBOR", "", "Check this switch's routes to that host."
+    return Finding(drop.reason.replace("_", "-"), "error", drop.device, table, key, message, fix)
+
+
+def of_drops(
+    recording: Recording, drops: Sequence[Drop], fabrics: Sequence[Fabric] = ()
+) -> Iterator[Finding]:
+    """The causes of these drops, starting with those of the commonest reason."""
+    totals: Counter[str] = Counter()
+    for drop in drops:
+        totals[drop.reason] += drop.packets
+    for reason, _ in totals.most_common():
+        own = [drop for drop in drops if drop.reason == reason]
+        known = []
+        if reason in _SUSPECTS and any(drop.kind != "cnp" for drop in own):
+            known = suspects(recording, *_SUSPECTS[reason], fabrics)
+        yield from known or (_where_it_happened(recording, drop) for drop in own)
+
+
+def describe(drops: Sequence[Drop]) -> str:
+    """`1,200 RoCE packets dropped, most at leaf1:Ethernet0 (headroom)`."""
+    places: Counter[str] = Counter()
+    for drop in drops:
+        places[f"{drop.end} ({drop.reason.replace('_', ' ')})"] += drop.packets
+    most = "most at" if len(places) > 1 else "at"
+    return f"{count(places.total(), 'RoCE packet')} dropped, {most} {places.most_common(1)[0][0]}"

@@ -1,0 +1,174 @@
+"""Whether transfers finish, and how fast."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from chaos.checks import causes
+from chaos.checks.base import Check, count
+from chaos.traffic.base import Time
+from chaos.verdict import Result
+from twin.errors import InputError
+from twin.fabric import units, wire
+from twin.fabric.finding import Finding
+from twin.fabric.model import Endpoint, Fabric
+from twin.lab.recording import RETRIES_EXCEEDED, SUCCESS, Flow, Recording
+
+
+def _timer(recording: Recording, flow: Flow, what: str) -> Finding:
+    nic = recording.fabric.nics[flow.src]
+    own = nic.settings
+    wait = units.show_time(own.ack_timeout_ps) if own.ack_timeout else "for ever"
+    message = (
+        f"ack_timeout is {own.ack_timeout} ({wait}) with {own.retry_count} retries, and {what}."
+    )
+    fix = "Choose a timeout that outlasts pauses and reconvergence, but that a job can wait out."
+    return Finding("nic-timeout", "error", nic.host, "nic", "ack_timeout", message, fix)
+
+
+def why_unfinished(
+    recording: Recording, flows: Sequence[Flow], fabrics: Sequence[Fabric] = ()
+) -> Iterator[Finding]:
+    lost = [drop for drop in recording.drops if drop.roce and (drop.late or not drop.fault)]
+    found = list(causes.of_drops(recording, lost, fabrics))
+    yield from found
+    for flow in () if found else flows:
+        if flow.status == RETRIES_EXCEEDED:
+            yield _timer(recording, flow, "they ran out")
+        elif flow.status is None and any(drop.roce for drop in recording.drops):
+            yield _timer(recording, flow, "a lost packet was not resent before the run ended")
+
+
+def describe_unfinished(recording: Recording, flows: Sequence[Flow]) -> str:
+    first = next((flow for flow in flows if flow.status == RETRIES_EXCEEDED), flows[0])
+    how = f"ended with status {first.status}"
+    if first.status is None:
+        how = f"was unfinished after {units.show_time(recording.end_ps)}"
+    total = count(len(recording.roce_flows), "transfer")
+    return f"{len(flows)} of {total} did not complete: {first.src} to {first.dst} {how}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Completes(Check):
+    """Every RoCE transfer ends with status 0, apart from those to or from `except_hosts`.
+
+    None may take longer than `within`, nor stand still for longer than `max_stall`
+    (by default timing.stall in twin.yml).
+    """
+
+    within: Time | None = None
+    max_stall: Time | None = None
+    except_hosts: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        units.time_ps(self.within or 0, "within")
+        units.time_ps(self.max_stall or 0, "max_stall")
+
+    def judge(self, recording: Recording) -> Result:
+        fabric = recording.fabric
+        excused = {fabric.nic(name, "except_hosts").name for name in self.except_hosts}
+        flows = [flow for flow in recording.roce_flows if not excused & {flow.src, flow.dst}]
+        if not flows:
+            return self.unproven("there was no RoCE transfer to judge")
+        if bad := [flow for flow in flows if flow.status != SUCCESS]:
+            return self.failed(describe_unfinished(recording, bad), why_unfinished(recording, bad))
+        stalled = max(flows, key=lambda flow: flow.longest_stall_ps)
+        slowest = max(flows, key=lambda flow: flow.completion_ps or 0)
+        stall = fabric.timing.stall_ps if self.max_stall is None else units.time_ps(self.max_stall)
+        within = None if self.within is None else units.time_ps(self.within)
+        for flow, verb, taken, limit in (
+            (stalled, "stood still for", stalled.longest_stall_ps, stall),
+            (slowest, "took", slowest.completion_ps or 0, within),
+        ):
+            if limit is not None and taken > limit:
+                what = f"{flow.src} to {flow.dst} {verb} {units.show_time(taken)}"
+                found = list(why_unfinished(recording, []))
+                if not found and flow.resent_packets:
+                    found = [_timer(recording, flow, what)]
+                return self.failed(f"{what}; the limit is {units.show_time(limit)}", found)
+        longest = units.show_time(slowest.completion_ps or 0)
+        return self.passed(f"{count(len(flows), 'transfer')} completed, the slowest in {longest}")
+
+
+def _ideal_ps(fabric: Fabric, flows: Sequence[Flow]) -> int:
+    """How long the busiest link needs for these flows, or the slowest of them that is paced."""
+    load: Counter[Endpoint] = Counter()
+    paced = 0
+    for flow in flows:
+        size = flow.bytes + -(-flow.bytes // flow.payload) * (wire.ROCE_BYTES + wire.GAP_BYTES)
+        load.update(dict.fromkeys(flow.path, size))
+        paced = max(paced, units.wire_ps(size, flow.rate_mbps) if flow.rate_mbps else 0)
+    return max(paced, *(units.wire_ps(n, fabric.speed(fabric.link_at[e])) for e, n in load.items()))
+
+
+def _busy_ps(flows: Sequence[Flow]) -> int:
+    """The time during which any of them was under way."""
+    total = reached = 0
+    for start, end in sorted((flow.start_ps or 0, flow.end_ps or 0) for flow in flows):
+        total += max(0, end - max(start, reached))
+        reached = max(reached, end)
+    return total
+
+
+@dataclass(frozen=True)
+class Throughput(Check):
+    """Total goodput is `at_least` a rate (`40G`), or a share of what the busiest link allows."""
+
+    at_least: str = "70%"
+
+    def __post_init__(self) -> None:
+        self._wanted(1)
+
+    def _wanted(self, best_mbps: float) -> float:
+        if share := re.fullmatch(r"\s*([0-9]+(?:\.[0-9]+)?)\s*%\s*", str(self.at_least)):
+            return best_mbps * float(share[1]) / 100
+        if not re.search("[A-Za-z]", str(self.at_least)):
+            raise InputError(
+                "at_least", f"{self.at_least!r} has no unit", "Write it like 70% or 40G."
+            )
+        return units.speed_mbps(self.at_least, "at_least")
+
+    def judge(self, recording: Recording) -> Result:
+        flows = recording.roce_flows
+        if bad := [flow for flow in flows if flow.status != SUCCESS]:
+            return self.failed(describe_unfinished(recording, bad), why_unfinished(recording, bad))
+        if all(flow.bytes < 16 * flow.payload for flow in flows):
+            return self.unproven("the transfers are too short to show a rate")
+        bits = 8 * units.US * sum(flow.bytes for flow in flows)
+        reached, best = bits / _busy_ps(flows), bits / _ideal_ps(recording.fabric, flows)
+        summary = (
+            f"goodput was {units.show_speed(reached)}, {reached / best:.0%} of the "
+            f"{units.show_speed(best)} that the busiest link allows"
+        )
+        if reached >= self._wanted(best):
+            return self.passed(summary)
+        found = list(why_unfinished(recording, [])) or list(_slow_points(recording))
+        return self.failed(f"{summary}; {self.at_least} is needed", found)
+
+
+def _slow_points(recording: Recording) -> Iterator[Finding]:
+    """Receivers that could not keep up, and RoCE queues that the scheduler held back."""
+    fabric, queues = recording.fabric, recording.counters.queues
+    for group in recording.counters.groups:
+        if group.xoffs and (nic := fabric.nic_at.get(group.end)):
+            rate = units.show_speed(nic.settings.rx_mbps or 0)
+            message = f"rx_rate is {rate}: the host takes data more slowly than its link brings it."
+            yield Finding(
+                "slow-receiver", "error", nic.host, "nic", "rx_rate", message, "Mend the host."
+            )
+    for roce in (queue for queue in queues if queue.data_packets):
+        port = fabric.port(roce.end)
+        own = port.queue(roce.queue)
+        for rival in (q for q in queues if q.end == roce.end and q.bytes > roce.bytes):
+            other = port.queue(rival.queue)
+            if not own.strict and (other.strict or other.weight > own.weight):
+                how = "strict priority" if other.strict else f"weight {other.weight}"
+                message = (
+                    f"Queue {rival.queue} has {how}, and RoCE's queue has weight {own.weight}."
+                )
+                key = other.scheduler if other.strict else own.scheduler
+                fix = "Use DWRR, and give RoCE's queue the larger weight."
+                yield Finding("starved", "error", roce.end.node, "SCHEDULER", key, message, fix)

@@ -1,0 +1,116 @@
+"""Whether a fault's damage stays where it is, and ends with it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from chaos.checks import causes
+from chaos.checks.base import Check, count
+from chaos.checks.delivery import describe_unfinished, why_unfinished
+from chaos.traffic.base import Time
+from chaos.verdict import Result
+from twin.audit import watchdog
+from twin.fabric.model import Fabric
+from twin.fabric.units import show_time, time_ps
+from twin.lab.action import PauseFromNic
+from twin.lab.charges import restoration_ps
+from twin.lab.recording import SUCCESS, Recording
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recovers(Check):
+    """Once faults are undone, RoCE flows again and losses stop `within` the convergence time."""
+
+    within: Time | None = None
+
+    def __post_init__(self) -> None:
+        time_ps(self.within or 0, "within")
+
+    def judge(self, recording: Recording) -> Result:
+        fabric, healed = recording.fabric, [recording.fabric]
+        if not recording.actions:
+            return self.not_applicable("there was no fault")
+        if any(a.end_ps is None or a.end_ps > recording.end_ps for a in recording.actions):
+            return self.unproven("a fault lasted until the run ended. Give it a duration")
+        undone = max(action.end_ps or 0 for action in recording.actions)
+        grace = fabric.timing.convergence_ps if self.within is None else time_ps(self.within)
+        grace += max(
+            (restoration_ps(fabric, w.end) for w in recording.counters.watchdogs), default=0
+        )
+        if late := [d for d in recording.drops if d.roce and d.last_ps > undone + grace]:
+            summary = f"after the fault was undone, {causes.describe(late)}"
+            return self.failed(summary, causes.of_drops(recording, late, healed))
+        # A queue pair that gave up while the fault held is for Completes to judge.
+        after = [
+            f
+            for f in recording.roce_flows
+            if f.end_ps is None or f.end_ps > undone + grace or f.status == SUCCESS
+        ]
+        if bad := [flow for flow in after if flow.status != SUCCESS]:
+            return self.failed(
+                describe_unfinished(recording, bad), why_unfinished(recording, bad, healed)
+            )
+        if not (done := sum((flow.end_ps or 0) > undone for flow in after)):
+            if dead := [flow for flow in recording.roce_flows if flow.status != SUCCESS]:
+                return self.failed(
+                    describe_unfinished(recording, dead), why_unfinished(recording, dead)
+                )
+            return self.unproven(
+                "no RoCE was still flowing when the fault was undone. Add some later"
+            )
+        return self.passed(f"{count(done, 'transfer')} completed after the fault was undone")
+
+
+def detection_ps(fabric: Fabric) -> int:
+    """The longest that the watchdog of any port that faces a host takes to see a storm."""
+    ports = [fabric.port(fabric.attachment(nic)) for nic in fabric.nics.values()]
+    dogs = [port.watchdog for port in ports if port.watchdog]
+    return max((dog.detection_ps + 2 * dog.poll_ps for dog in dogs), default=time_ps("1s"))
+
+
+@dataclass(frozen=True)
+class StormContained(Check):
+    """The watchdog cuts off each pause storm, and other hosts stall no longer than that takes."""
+
+    def judge(self, recording: Recording) -> Result:
+        fabric = recording.fabric
+        storms = [action for action in recording.actions if isinstance(action, PauseFromNic)]
+        if not storms:
+            return self.not_applicable("there was no pause storm")
+        if not watchdog.configured(fabric):
+            return self.unproven(
+                "no switch has a PFC_WD row, so nothing shows whether production "
+                "runs the watchdog. "
+                "Add the rows, or make the fabric with --pfcwd"
+            )
+        limit, slowest = detection_ps(fabric), 0
+        for storm in storms:
+            port = fabric.attachment(fabric.nics[storm.nic])
+            events = [
+                w for w in recording.counters.watchdogs if w.end == port and w.action != "alert"
+            ]
+            if caught := [w.detected_ps for w in events if w.detected_ps >= storm.start_ps]:
+                slowest = max(slowest, min(caught) - storm.start_ps)
+                continue
+            if min(storm.end_ps or recording.end_ps, recording.end_ps) - storm.start_ps < limit:
+                return self.unproven(
+                    f"the storm was too short: the watchdog may take {show_time(limit)}"
+                )
+            found = causes.suspects(recording, ["watchdog"], ["watchdog"]) or causes.suspects(
+                recording, ["class"]
+            )
+            if not found:
+                return self.unproven(f"the storm from {storm.nic} held no RoCE back")
+            return self.failed(f"the watchdog never cut off the storm from {storm.nic}", found)
+        stormy = {storm.nic for storm in storms}
+        others = [flow for flow in recording.roce_flows if not stormy & {flow.src, flow.dst}]
+        limit += fabric.timing.convergence_ps
+        if hurt := [f for f in others if f.status != SUCCESS or f.longest_stall_ps > limit]:
+            stall = show_time(hurt[0].longest_stall_ps)
+            summary = (
+                f"{hurt[0].src} to {hurt[0].dst}, away from the storm, stood still for {stall}"
+            )
+            return self.failed(summary, why_unfinished(recording, hurt))
+        return self.passed(
+            f"the watchdog cut off {count(len(storms), 'storm')} within {show_time(slowest)}"
+        )

@@ -1,0 +1,24 @@
+"""The console script: twin's commands, and those that need the chaos library."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+
+from chaos.cli.run import run
+from chaos.cli.test import stock_suites
+from twin.cli import app
+from twin.cli.output import say
+from twin.errors import TwinError
+
+app.command("test")(stock_suites)
+app.command()(run)
+
+
+def main() -> None:
+    warnings.formatwarning = lambda message, *_, **__: f"twin: warning: {message}\n"
+    try:
+        app(prog_name="twin")
+    except TwinError as error:
+        say(f"twin: {error}", colour="red", err=True)
+        sys.exit(2)

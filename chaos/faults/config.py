@@ -1,0 +1,100 @@
+"""Configuration that goes wrong, for `duration` or for the whole run."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from chaos.faults.base import Fault
+from chaos.traffic.base import Time, check_range
+from twin.errors import InputError, unknown
+from twin.fabric.model import Fabric
+from twin.formats.config_db import pointer
+from twin.formats.settings import change_nic
+from twin.lab.action import Action, PatchConfig, SetNic
+
+
+@dataclass(frozen=True)
+class ConfigPatch(Fault):
+    """A JSON Patch on a switch's CONFIG_DB, as `config apply-patch` takes one."""
+
+    switch: str
+    patch: Sequence[Mapping[str, Any]]
+    _: KW_ONLY
+    duration: Time | None = None
+
+    def actions(self, fabric: Fabric) -> list[Action]:
+        fabric.switch(self.switch, "switch")
+        if isinstance(self.patch, Mapping | str) or not self.patch:
+            fix = 'Write [{"op": "replace", "path": "/TABLE/key/field", "value": "..."}].'
+            raise InputError("patch", "it is not a list of operations", fix)
+        span = self.span(self.switch, self.duration)
+        return [PatchConfig(switch=self.switch, patch=tuple(self.patch), **span)]
+
+
+@dataclass(frozen=True)
+class NicChange(Fault):
+    """A NIC takes other settings, written as under `hosts` in twin.yml."""
+
+    host: str
+    settings: Mapping[str, Any]
+    _: KW_ONLY
+    duration: Time | None = None
+
+    def actions(self, fabric: Fabric) -> list[Action]:
+        nic = fabric.nic(self.host, "host")
+        change_nic(nic.settings, self.settings, "settings")
+        # The rest are fixed when a queue pair is made.
+        changeable = (
+            "trust",
+            "pfc",
+            "tos",
+            "dscp2prio",
+            "pcp",
+            "cnp_dscp",
+            "mtu",
+            "rx_rate",
+            "rx_buffer",
+        )
+        for name in self.settings:
+            if name not in changeable:
+                fix = f"Set it in twin.yml. A fault can change {', '.join(changeable)}."
+                raise InputError("settings", f"{name} cannot change while traffic runs", fix)
+        return [SetNic(nic=nic.name, settings=self.settings, **self.span(self.host, self.duration))]
+
+
+@dataclass(frozen=True)
+class WrongCosMap(Fault):
+    """A switch maps `dscp` (by default RoCE's) to the class `to`, or a NIC to that priority."""
+
+    node: str
+    _: KW_ONLY
+    dscp: int | None = None
+    to: int = 0
+    duration: Time | None = None
+
+    def actions(self, fabric: Fabric) -> list[Action]:
+        check_range("dscp", self.dscp, 0, 63)
+        check_range("to", self.to, 0, 7)
+        dscp = fabric.intent.dscp if self.dscp is None else self.dscp
+        span = self.span(self.node, self.duration)
+        if self.node in fabric.switches:
+            return [PatchConfig(switch=self.node, patch=self._patch(fabric, dscp), **span)]
+        if self.node.partition(":")[0] not in fabric.hosts:
+            raise unknown("node", "node", self.node, [*fabric.switches, *fabric.nics])
+        nic = fabric.nic(self.node, "node")
+        own = nic.settings
+        wrong = {**own.dscp2prio, own.dscp if self.dscp is None else dscp: self.to}
+        settings = {"pcp": self.to} if own.trust == "pcp" else {"dscp2prio": wrong}
+        return [SetNic(nic=nic.name, settings=settings, **span)]
+
+    def _patch(self, fabric: Fabric, dscp: int) -> tuple[dict[str, str], ...]:
+        paths = {
+            pointer(port.dot1p_to_tc.table, port.dot1p_to_tc.name, str(fabric.intent.priority))
+            if port.trusts_dot1p
+            else pointer(port.dscp_to_tc.table, port.dscp_to_tc.name, str(dscp))
+            for port in fabric.switches[self.node].ports.values()
+            if port.dscp_to_tc.name or port.trusts_dot1p
+        }
+        return tuple({"op": "add", "path": path, "value": str(self.to)} for path in sorted(paths))

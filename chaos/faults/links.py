@@ -1,0 +1,45 @@
+"""Links that lose carrier. An end is a node, or `node:port` to pick one of several links."""
+
+from __future__ import annotations
+
+from dataclasses import KW_ONLY, dataclass, replace
+
+from chaos.faults.base import Fault, lasting_ps
+from chaos.traffic.base import Time, check_range
+from twin.fabric.model import Fabric
+from twin.lab.action import Action, CutLink
+
+
+@dataclass(frozen=True)
+class LinkDown(Fault):
+    """The links between `a` and `b`, or all of `a`'s, go down for `down_for` or for good."""
+
+    a: str
+    b: str | None = None
+    _: KW_ONLY
+    down_for: Time | None = None
+
+    def actions(self, fabric: Fabric) -> list[Action]:
+        span = self.span(", ".join(filter(None, (self.a, self.b))), self.down_for, "down_for")
+        return [CutLink(link=link, **span) for link in fabric.links_between(self.a, self.b)]
+
+
+@dataclass(frozen=True)
+class LinkFlap(LinkDown):
+    """They go down and come back, `times` over, with `up_for` (by default `down_for`) between."""
+
+    _: KW_ONLY
+    down_for: Time = "1ms"
+    times: int = 1
+    up_for: Time | None = None
+
+    def actions(self, fabric: Fabric) -> list[Action]:
+        check_range("times", self.times, 1, 1000)
+        down = lasting_ps(self.down_for, "down_for")
+        period = down + (down if self.up_for is None else lasting_ps(self.up_for, "up_for"))
+        first = super().actions(fabric)
+        return [
+            replace(cut, start_ps=cut.start_ps + shift, end_ps=cut.start_ps + shift + down)
+            for shift in range(0, self.times * period, period)
+            for cut in first
+        ]

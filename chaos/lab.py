@@ -1,0 +1,185 @@
+"""The Lab that tests are given, and the Run that it returns."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from random import Random
+
+import twin
+from chaos.checks.base import Check, unproven_because
+from chaos.checks.causes import BUFFER_REASONS
+from chaos.faults import Fault
+from chaos.journal import Journal, show_evidence
+from chaos.traffic import Traffic
+from chaos.traffic.base import Time
+from chaos.verdict import Failed, Result, Unproven, Verdict, worst
+from twin.errors import InputError
+from twin.fabric.model import Fabric
+from twin.fabric.uncertainty import alternatives
+from twin.fabric.units import time_ps
+from twin.lab.action import Action
+from twin.lab.backend import Backend
+from twin.lab.recording import Recording
+from twin.lab.transfer import Transfer
+
+Item = Traffic | Fault | Transfer
+
+
+def _near_a_limit(recording: Recording) -> bool:
+    """Whether somewhat different silicon could have dropped more, or less."""
+    counters = recording.counters
+    return (
+        any(drop.roce and drop.reason in BUFFER_REASONS for drop in recording.drops)
+        or any(group.peak_headroom > 0.5 * group.headroom for group in counters.groups)
+        or any(pool.peak_headroom > 0.5 * pool.headroom > 0 for pool in counters.pools)
+        or any(pool.peak_bytes > 0.5 * pool.size for pool in counters.pools if not pool.ingress)
+    )
+
+
+class Run:
+    """One scenario that has been played. `recording` holds everything observed."""
+
+    def __init__(
+        self, lab: Lab, recording: Recording, replay: Callable[[Fabric], Recording]
+    ) -> None:
+        self.recording = recording
+        self._lab = lab
+        self._replay = replay
+        self._replays: dict[str, Recording] = {}
+
+    def __repr__(self) -> str:
+        return f"<Run on {self.recording.backend}, seed {self.recording.seed}>"
+
+    def _judge(self, check: Check) -> Result:
+        if not isinstance(check, Check):
+            fix = "Give instances from chaos.checks, such as checks.Lossless()."
+            raise InputError("expect", f"{check!r} is not a check", fix)
+        result = check(self.recording)
+        opposite = {Verdict.PASS: Verdict.FAIL, Verdict.FAIL: Verdict.PASS}.get(result.verdict)
+        if opposite and check.data_plane and _near_a_limit(self.recording):
+            for text, fabric in alternatives(self.recording.fabric, failed=not result):
+                if text not in self._replays:
+                    self._replays[text] = self._replay(fabric)
+                if check(self._replays[text]).verdict is opposite:
+                    return unproven_because(result, f"it would {opposite} if {text}")
+        return result
+
+    def judge(self, *checks: Check) -> list[Result]:
+        """Each check's result. A verdict that flips on an assumed value is unproven."""
+        return [self._judge(check) for check in checks]
+
+    def expect(self, *checks: Check) -> list[Result]:
+        """Judge, and raise `Failed` or `Unproven` unless the checks pass."""
+        __tracebackhide__ = True
+        if not checks:
+            raise InputError("expect", "no check was given", "Name one, such as checks.Lossless().")
+        return self._lab.require(self.judge(*checks))
+
+
+class Lab:
+    """A fabric on a backend. Every run starts clean: empty queues, and no earlier fault."""
+
+    def __init__(self, backend: Backend, *, seed: int = 0) -> None:
+        self._backend = backend
+        self._base_seed = self.seed = seed
+        self.journal = Journal()
+
+    def __repr__(self) -> str:
+        return f"<Lab {self.fabric.name} on {self.backend}>"
+
+    @property
+    def backend(self) -> str:
+        return self._backend.name
+
+    @property
+    def fabric(self) -> Fabric:
+        return self._backend.fabric
+
+    @property
+    def hosts(self) -> list[str]:
+        """The RoCE hosts. One with several NICs appears once for each, as `host:port`."""
+        return list(self.fabric.nics)
+
+    @property
+    def switches(self) -> list[str]:
+        return list(self.fabric.switches)
+
+    @property
+    def leaves(self) -> list[str]:
+        return [name for name, switch in self.fabric.switches.items() if switch.role == "leaf"]
+
+    @property
+    def spines(self) -> list[str]:
+        return [name for name, switch in self.fabric.switches.items() if switch.role == "spine"]
+
+    def begin(self, test: str) -> None:
+        """Start a new journal, with a seed that follows from the lab's and the test's name."""
+        self.seed = zlib.crc32(f"{self._base_seed}:{test}".encode())
+        self.journal = Journal()
+
+    def model(self, fabric: Fabric) -> Lab:
+        """A lab of another fabric in `sim`, whose runs count as this test's."""
+        other = Lab(twin.open(fabric), seed=self.seed)
+        other.journal = self.journal
+        return other
+
+    def run(
+        self, *items: Item | Iterable[Item], until: Time = "60s", seed: int | None = None
+    ) -> Run:
+        """Play traffic and faults until the transfers end and the faults are undone, or `until`."""
+        seed, limit = self.seed if seed is None else seed, time_ps(until, "until")
+        transfers, actions = expand(self.fabric, items, seed)
+        recording = self._backend.play(transfers, actions, seed, limit)
+        self.journal.add(recording)
+        return Run(
+            self, recording, lambda other: twin.open(other).play(transfers, actions, seed, limit)
+        )
+
+    def require(self, results: Sequence[Result]) -> list[Result]:
+        """Raise `Failed` or `Unproven` unless these results, of any number of runs, pass."""
+        __tracebackhide__ = True
+        self.journal.results += results
+        error = {Verdict.FAIL: Failed, Verdict.UNPROVEN: Unproven}.get(
+            worst(r.verdict for r in results)
+        )
+        if error:
+            context = f"{self.fabric.name} on {self.backend}, --twin-seed {self._base_seed}"
+            raise error(results, f"{context}: {show_evidence(self.journal.evidence)}".rstrip(": "))
+        return list(results)
+
+
+def expand(
+    fabric: Fabric, items: Iterable[Item | Iterable[Item]], seed: int
+) -> tuple[list[Transfer], list[Action]]:
+    """The transfers and actions that traffic and faults stand for."""
+    transfers: list[Transfer] = []
+    actions: list[Action] = []
+    chance = Random(seed)
+    nested = (
+        item if isinstance(item, Iterable) and not isinstance(item, str) else [item]
+        for item in items
+    )
+    for position, item in enumerate(item for group in nested for item in group):
+        if isinstance(item, Transfer):
+            transfers.append(item)
+            continue
+        if not isinstance(item, Traffic | Fault):
+            fix = "Give values from chaos.traffic and chaos.faults; checks go to expect()."
+            raise InputError("run", f"{item!r} is neither traffic nor a fault", fix)
+        try:
+            own = (
+                item.transfers(fabric, chance)
+                if isinstance(item, Traffic)
+                else item.transfers(fabric)
+            )
+            actions += item.actions(fabric) if isinstance(item, Fault) else []
+        except InputError as error:
+            raise error.within(type(item).__name__) from None
+        first = len(transfers)
+        transfers += [
+            replace(t, after=tuple(first + n for n in t.after), qp=t.qp and f"{position}:{t.qp}")
+            for t in own
+        ]
+    return transfers, actions

@@ -1,0 +1,100 @@
+"""Scenario files: traffic, faults and checks as data. Each entry is a class's name and options."""
+
+from __future__ import annotations
+
+import inspect
+from dataclasses import dataclass, fields
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from chaos import checks, faults, traffic
+from chaos.checks.base import snake_case
+from chaos.lab import expand
+from twin.errors import InputError, unknown
+from twin.fabric.model import Fabric
+from twin.formats import schema
+from twin.formats.text import YamlFile
+
+_USUAL_CHECKS = ["lossless", "completes", "management_reachable"]
+
+
+class _File(schema.Strict):
+    format: int = schema.FORMAT
+    seed: int = 0
+    until: schema.Time | None = None
+    traffic: list[Any] | None = None
+    faults: list[Any] | None = None
+    checks: list[Any] | None = None
+
+
+@dataclass(frozen=True)
+class Scenario:
+    seed: int
+    until: str
+    items: tuple[traffic.Traffic | faults.Fault, ...]
+    checks: tuple[checks.Check, ...]
+
+
+def _kinds(module: ModuleType) -> dict[str, type]:
+    classes = (getattr(module, name) for name in module.__all__)
+    return {snake_case(kind.__name__): kind for kind in classes if not inspect.isabstract(kind)}
+
+
+def _build(file: YamlFile, keys: list[str | int], entry: object, module: ModuleType) -> Any:
+    kinds, noun = _kinds(module), str(keys[0]).removesuffix("s")
+    if isinstance(entry, str):
+        entry = {entry: None}
+    if not isinstance(entry, dict) or len(entry) != 1:
+        fix = f"Write `- {next(iter(kinds))}: {{...}}`, with the options indented under the name."
+        raise InputError(file.place(keys), f"this is not one {noun} entry", fix)
+    ((name, options),) = entry.items()
+    if name not in kinds:
+        raise unknown(file.place(keys), noun, name, kinds)
+    keys, kind = [*keys, name], kinds[name]
+    if not isinstance(options, dict | None):
+        raise InputError(file.place(keys), "its options are not a mapping", "Write {key: value}.")
+    options = dict(options or {})
+    allowed = [field.name for field in fields(kind)]
+    if "b" in allowed:
+        allowed = ["between", *(field for field in allowed if field not in ("a", "b"))]
+    for key in options:
+        if key not in allowed:
+            raise unknown(file.place([*keys, key]), "key", key, allowed)
+    if "between" in allowed:
+        ends = options.pop("between", None)
+        if not isinstance(ends, list) or len(ends) not in (1, 2):
+            raise InputError(
+                file.place(keys), "it needs the link's ends", "Add between: [leaf1, spine1]."
+            )
+        options |= zip("ab", ends, strict=False)
+    try:
+        return TypeAdapter(kind).validate_python(options)
+    except ValidationError as error:
+        raise schema.explain(error, kind, lambda inner: file.place([*keys, *inner])) from None
+    except InputError as error:
+        raise error.within(file.place(keys)) from None
+
+
+def read_scenario(path: Path, fabric: Fabric) -> Scenario:
+    """Read a scenario, and check every name in it against the fabric."""
+    file = YamlFile(path)
+    parsed = schema.parse(file, _File)
+    items = []
+    for section, module in (("traffic", traffic), ("faults", faults)):
+        for index, entry in enumerate(getattr(parsed, section) or ()):
+            items.append(_build(file, [section, index], entry, module))
+            try:
+                expand(fabric, items[-1:], parsed.seed)
+            except InputError as error:
+                raise error.within(file.place([section, index])) from None
+    if not items:
+        raise InputError(str(path), "it has no traffic and no faults", "Add a `traffic:` list.")
+    named = _USUAL_CHECKS if parsed.checks is None else parsed.checks
+    built = tuple(
+        _build(file, ["checks", index], entry, checks) for index, entry in enumerate(named)
+    )
+    until = "60s" if parsed.until is None else f"{parsed.until}ps"
+    return Scenario(parsed.seed, until, tuple(items), built)

@@ -1,0 +1,66 @@
+"""Congestion on a healthy fabric."""
+
+from __future__ import annotations
+
+import pytest
+
+from chaos import checks, faults, traffic
+from chaos.lab import Lab
+from chaos.suites.plan import Plan, ps, spread
+from chaos.verdict import Result, Verdict
+from twin.fabric import wire
+
+
+def _incasts(lab: Lab, plan: Plan, *, dcqcn: bool, expected: list[checks.Check]) -> None:
+    usual = [checks.Lossless(), checks.Completes(), checks.ManagementReachable()]
+    results = []
+    for rack in spread(list(plan.racks.values()), 4):
+        run = lab.run(plan.congest(plan.incast(rack[0], 15), dcqcn=dcqcn))
+        results += run.judge(*usual, *expected)
+    lab.require(results)
+
+
+def test_incast_with_dcqcn(lab: Lab, plan: Plan) -> None:
+    """ECN acts first, CNPs come back, and nothing is lost."""
+    if not any(nic.settings.dcqcn for nic in lab.fabric.nics.values()):
+        pytest.skip("not applicable: no host uses DCQCN")
+    _incasts(lab, plan, dcqcn=True, expected=[checks.EcnBeforePfc(), checks.CnpsReturn()])
+
+
+def test_incast_with_pfc_alone(lab: Lab, plan: Plan) -> None:
+    """With senders that never slow down, pause alone loses nothing."""
+    _incasts(lab, plan, dcqcn=False, expected=[checks.PauseOnRoceOnly()])
+
+
+def test_headroom(lab: Lab, plan: Plan) -> None:
+    """Every host holds its port paused until every ingress port behind it has reached XOFF."""
+    sizes = [1.3 * sum(plan.xoff_points(route)) for route in plan.cover]
+    sharing = max(sum(end in route.path for route in plan.cover) for end in plan.routable)
+    hold = ps(plan.time_for(max(sizes) * max(1, sharing / 2)))
+    run = lab.run(
+        (route.write(size, dcqcn=False) for route, size in zip(plan.cover, sizes, strict=True)),
+        (faults.PauseStorm(host, duration=hold) for host in plan.hosts),
+    )
+    results = run.judge(checks.Lossless(), checks.Completes(), checks.ManagementReachable())
+    fabric = lab.fabric
+    full = {g.end: g for g in run.recording.counters.groups if g.xoffs and g.data_packets}
+    wanted = {end for end in map(fabric.peer, plan.routable) if end.node in fabric.switches}
+    if missed := sorted(wanted - full.keys()):
+        results.append(Result("coverage", Verdict.UNPROVEN, f"{missed[0]} never reached XOFF"))
+    else:
+        worst = max(full.values(), key=lambda group: group.peak_headroom / max(1, group.headroom))
+        summary = (
+            f"all {len(wanted)} ingress ports reached XOFF; {worst.end} came closest, "
+            f"with {worst.peak_headroom:,} of {worst.headroom:,} bytes of headroom"
+        )
+        results.append(Result("coverage", Verdict.PASS, summary))
+    lab.require(results)
+
+
+def test_all_reduce(lab: Lab, plan: Plan) -> None:
+    """A ring all-reduce runs at the speed of its slowest link."""
+    fabric, ranks = lab.fabric, spread(plan.hosts, 8)
+    # Each step is long beside a round trip, so that distance does not count as slowness.
+    flight = max(wire.round_trip_bytes(fabric.cable_m(k), fabric.speed(k)) for k in fabric.links)
+    run = lab.run(traffic.RingAllReduce(ranks, size=len(ranks) * int(1_000_000 + 40 * flight)))
+    run.expect(checks.Throughput("80%"), checks.Completes(), checks.ManagementReachable())

@@ -1,0 +1,120 @@
+"""One switch at its production port count, where ports compete for the shared buffer.
+
+It has more ports than any lab, so it always runs in `sim`.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import pytest
+
+from chaos import checks, faults, traffic
+from chaos.lab import Lab
+from chaos.suites.plan import Plan, ps
+from chaos.verdict import Result, Verdict
+from twin.blueprints.full_switch import full_switch
+
+Trial = Callable[[Lab, Plan, int], Result]
+_SCALE_RULES = ("shared-headroom", "egress-full", "ecn-late")
+
+
+def _fill(plan: Plan, ports: int) -> int:
+    return max(plan.xoff_point(link.a, ports) for link in plan.fabric.links[:ports])
+
+
+def _all_paused(lab: Lab, plan: Plan, ports: int) -> Result:
+    hosts, size = plan.hosts[:ports], int(1.3 * _fill(plan, ports))
+    run = lab.run(
+        traffic.Permutation(hosts, size, shift=1, dcqcn=False),
+        (faults.PauseStorm(host, duration=ps(plan.time_for(size))) for host in hosts),
+    )
+    return run.judge(checks.Lossless())[0]
+
+
+def _all_into_one(lab: Lab, plan: Plan, ports: int) -> Result:
+    run = lab.run(
+        traffic.Incast(plan.hosts[1:ports], plan.hosts[0], 3 * _fill(plan, ports - 1), dcqcn=False)
+    )
+    return run.judge(checks.Lossless())[0]
+
+
+def _all_congested(lab: Lab, plan: Plan, ports: int) -> Result:
+    """Two ports into one, everywhere: the shallowest queues at which ingress can pause."""
+    hosts = plan.hosts[: ports - ports % 2]
+    size = 3 * _fill(plan, len(hosts))
+    writes = (
+        traffic.Write(h, hosts[(i - i % 2 + 2) % len(hosts)], size) for i, h in enumerate(hosts)
+    )
+    return lab.run(writes).judge(checks.EcnBeforePfc())[0]
+
+
+def _switches(lab: Lab) -> Iterator[tuple[str, Lab, Plan]]:
+    """One loaded switch for each different buffer configuration."""
+    seen = []
+    for name, switch in lab.fabric.switches.items():
+        tables = [
+            switch.config.tables.get(t) for t in ("BUFFER_POOL", "BUFFER_PROFILE", "WRED_PROFILE")
+        ]
+        if (kind := (switch.role, switch.chip, tables)) not in seen:
+            seen.append(kind)
+            fabric = full_switch(lab.fabric, name)
+            if len(fabric.hosts) >= 4:
+                yield name, lab.model(fabric), Plan(fabric)
+
+
+def _limit(lab: Lab, plan: Plan, trial: Trial, what: str) -> Result:
+    """The trial at every port, saying from which count it fails."""
+    ports = len(plan.hosts)
+    result = trial(lab, plan, ports)
+    if result.verdict is not Verdict.FAIL:
+        return replace(result, summary=f"{what} on all {ports} ports (in sim): {result.summary}")
+    counts = range(4, ports + 1)
+    first = counts[
+        bisect_left(
+            counts,
+            True,
+            hi=len(counts) - 1,
+            key=lambda n: trial(lab, plan, n).verdict is Verdict.FAIL,
+        )
+    ]
+    note = f"{what} stops holding at {first}{' or fewer' * (first == 4)} busy ports of {ports}"
+    # The load hosts are copies of the first real one, and other tests name the real ones.
+    own = [f for f in result.findings if f.device in plan.fabric.switches]
+    findings = tuple(
+        replace(f, message=f"{f.message} {note}.") if f.rule in _SCALE_RULES else f for f in own
+    )
+    return Result(result.check, Verdict.FAIL, f"{note} (in sim): {result.summary}", findings)
+
+
+def test_full_switch_buffer(lab: Lab, plan: Plan) -> None:
+    """Nothing is lost when every port pauses at once, or when all send to one."""
+    results = []
+    for name, model, loaded in _switches(lab):
+        results.append(_limit(model, loaded, _all_paused, f"{name}'s headroom"))
+        if results[-1].verdict is not Verdict.FAIL:
+            results.append(_limit(model, loaded, _all_into_one, f"{name}'s egress buffer"))
+    if not results:
+        pytest.skip("not applicable: no switch has four ports")
+    lab.require(results)
+
+
+def test_full_switch_ecn(lab: Lab, plan: Plan) -> None:
+    """Reports how many busy ports it takes for pause to come before ECN.
+
+    That costs throughput and loses nothing, so it is a warning.
+    """
+    if not lab.fabric.nics[lab.hosts[0]].settings.dcqcn:
+        pytest.skip("not applicable: the hosts do not use DCQCN")
+    results = []
+    for name, model, loaded in _switches(lab):
+        result = _limit(model, loaded, _all_congested, f"{name}'s ECN before PFC")
+        if result.verdict is Verdict.FAIL and {f.rule for f in result.findings} == {"ecn-late"}:
+            warnings = tuple(replace(finding, severity="warning") for finding in result.findings)
+            result = Result(result.check, Verdict.PASS, f"warning: {result.summary}", warnings)
+        results.append(result)
+    if not results:
+        pytest.skip("not applicable: no switch has four ports")
+    lab.require(results)

@@ -1,0 +1,71 @@
+"""What all traffic has in common."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from random import Random
+from typing import Any
+
+from twin.errors import InputError
+from twin.fabric import units, wire
+from twin.fabric.model import Fabric
+from twin.lab.transfer import Transfer
+
+Size = int | str
+Time = int | str
+
+
+def check_range(where: str, value: int | None, low: int, high: int) -> None:
+    if value is not None and (not isinstance(value, int) or not low <= value <= high):
+        raise InputError(where, f"{value!r} is out of range", f"Give {low} to {high}.")
+
+
+def nic_names(fabric: Fabric, hosts: Sequence[str] | None, least: int, where: str) -> list[str]:
+    """The NICs that a list of hosts means. None means all."""
+    if isinstance(hosts, str):
+        raise InputError(where, f"{hosts!r} is one name, not a list", f"Write [{hosts!r}, ...].")
+    names = list(fabric.nics) if hosts is None else [fabric.nic(h, where).name for h in hosts]
+    if len(set(names)) < max(least, len(names)):
+        raise InputError(where, f"it needs {least} or more hosts, each once", "Correct the list.")
+    return names
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traffic(ABC):
+    """A pattern of transfers. Every pattern takes these options."""
+
+    at: Time = 0
+    """When it starts."""
+    tos: int | None = None
+    """The ToS byte, if not the NICs' own."""
+    rate: int | str | None = None
+    """A limit for each flow, such as `10G`."""
+    packet_size: int | None = None
+    """Payload bytes a packet, if fewer than the path MTU."""
+    dcqcn: bool = True
+    """False leaves PFC as the only defence."""
+
+    def __post_init__(self) -> None:
+        check_range("tos", self.tos, 0, 255)
+        check_range("packet_size", self.packet_size, 4, wire.PATH_MTUS[-1] * 3)
+        self.transfer("", "", 1)
+
+    @abstractmethod
+    def transfers(self, fabric: Fabric, chance: Random) -> list[Transfer]:
+        """The transfers. Their `after` positions count within this list."""
+
+    def transfer(self, src: str, dst: str, size: int, **fields: Any) -> Transfer:
+        """One transfer with this pattern's options."""
+        base = Transfer(
+            src=src,
+            dst=dst,
+            size=size,
+            start_ps=units.time_ps(self.at, "at"),
+            tos=self.tos,
+            rate_mbps=None if self.rate is None else units.speed_mbps(self.rate, "rate"),
+            packet_size=self.packet_size,
+            dcqcn=self.dcqcn,
+        )
+        return replace(base, **fields) if fields else base

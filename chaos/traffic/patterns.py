@@ -1,0 +1,84 @@
+"""Point-to-point patterns. `size` is what each sender sends."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from random import Random
+
+from chaos.traffic.base import Size, Traffic, check_range, nic_names
+from twin.errors import InputError
+from twin.fabric.model import Fabric
+from twin.fabric.units import size_bytes
+from twin.lab.transfer import Transfer
+
+
+def _pair(fabric: Fabric, src: str, dst: str, where: str) -> tuple[str, str]:
+    pair = fabric.nic(src, where).name, fabric.nic(dst, where).name
+    if pair[0] == pair[1]:
+        raise InputError(where, f"{src} would send to itself", "Pick another receiver.")
+    return pair
+
+
+@dataclass(frozen=True)
+class Write(Traffic):
+    """One RDMA write. `source_port` fixes its ECMP path."""
+
+    src: str
+    dst: str
+    size: Size
+    _: KW_ONLY
+    source_port: int | None = None
+
+    def transfers(self, fabric: Fabric, chance: Random) -> list[Transfer]:
+        check_range("source_port", self.source_port, 1, 65535)
+        ends = _pair(fabric, self.src, self.dst, "src and dst")
+        return [self.transfer(*ends, size_bytes(self.size), source_port=self.source_port)]
+
+
+@dataclass(frozen=True)
+class Incast(Traffic):
+    """Several senders write to one receiver at once."""
+
+    senders: Sequence[str]
+    receiver: str
+    size: Size
+
+    def transfers(self, fabric: Fabric, chance: Random) -> list[Transfer]:
+        return [
+            self.transfer(*_pair(fabric, src, self.receiver, "receiver"), size_bytes(self.size))
+            for src in nic_names(fabric, self.senders, 1, "senders")
+        ]
+
+
+@dataclass(frozen=True)
+class Permutation(Traffic):
+    """Each host writes to one other and hears from one: `shift` places on, or drawn by the seed."""
+
+    hosts: Sequence[str] | None = None
+    size: Size = "10MB"
+    _: KW_ONLY
+    shift: int | None = None
+
+    def transfers(self, fabric: Fabric, chance: Random) -> list[Transfer]:
+        names = nic_names(fabric, self.hosts, 2, "hosts")
+        check_range("shift", self.shift, 1, len(names) - 1)
+        if self.shift is None:
+            chance.shuffle(names)
+        shift, size = self.shift or 1, size_bytes(self.size)
+        return [
+            self.transfer(n, names[(i + shift) % len(names)], size) for i, n in enumerate(names)
+        ]
+
+
+@dataclass(frozen=True)
+class Background(Traffic):
+    """Best-effort UDP, on DSCP 0 unless `tos` is given. Nothing slows it down or resends it."""
+
+    src: str
+    dst: str
+    size: Size
+
+    def transfers(self, fabric: Fabric, chance: Random) -> list[Transfer]:
+        ends = _pair(fabric, self.src, self.dst, "src and dst")
+        return [self.transfer(*ends, size_bytes(self.size), roce=False)]
