@@ -171,7 +171,7 @@ class _Plan:
 
     def _facts(self, role: str, files: dict[str, str]) -> dict[str, object]:
         template, facts = self.templates[role], dict[str, object](ports=self._port_count(role))
-        # A fragment names no SKU, but its lookup file often lies in a folder or has a name that does.
+        # A fragment names no SKU, but the path of its lookup file often does.
         guess = chip_of_sku(template.lookup.source) if template.lookup else None
         if self.options.chip:
             facts["chip"] = self.options.chip
