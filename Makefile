@@ -4,7 +4,7 @@ TOPOLOGY ?= topologies/pilot
 BIN := .venv/bin
 
 .DEFAULT_GOAL := help
-.PHONY: help chaos test lint format bench engine clean
+.PHONY: help chaos test lint format bench mutants engine clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -27,6 +27,9 @@ format: .venv/.installed ## Format the code
 
 bench: engine ## Measure speed against the targets
 	$(BIN)/python -m tests.benchmarks
+
+mutants: engine ## Score the suites against a catalogue of one-line changes
+	$(BIN)/python -m tests.mutants
 
 # The check is by a hash of the source, because file times mislead after a checkout.
 engine: .venv/.installed ## Compile the engine, if its source has changed
