@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from chaos.checks import causes
 from chaos.checks.base import Check, count
 from chaos.verdict import Result
+from twin.audit import audit
 from twin.fabric.finding import Finding
 from twin.fabric.units import show_bytes, show_time
 from twin.lab.action import PauseFromNic
@@ -103,8 +104,13 @@ class PauseOnRoceOnly(Check):
             if group.xoffs and group.best_effort_packets and group.end.node in fabric.switches
         ]
         if wrong:
-            found = causes.suspects(recording, ["class"], ["best-effort-paused", "nic-tos"])
-            found = found or causes.suspects(recording, ["class"])
+            full = {group.end for group in recording.counters.groups if group.xoffs}
+            found = [
+                finding
+                for each in recording.fabrics
+                for finding in audit(each, ["class"], full)
+                if finding.rule == "best-effort-paused"
+            ] or causes.suspects(recording, ["class"])
             return self.failed(wrong[0], found or self._ports(recording))
         if not sent:
             return self.unproven("no switch sent a pause")

@@ -143,8 +143,9 @@ class Plan:
         return self.balanced((name, receiver) for name in chosen[:senders])
 
     def fill(self, routes: Sequence[Route]) -> int:
-        """A size for each sender that takes an incast well past XOFF at every hop."""
-        return int(2.5 * max(point for route in routes for point in self.xoff_points(route)))
+        """A size for each sender that takes an incast well past XOFF, back to its first sender."""
+        points = [self.xoff_points(route) for route in routes]
+        return int(2.5 * max(sum(points[0]), *map(max, points)))
 
     def congest(self, routes: Sequence[Route], *, dcqcn: bool) -> list[Traffic | Fault]:
         """An incast that fills the buffers. A lone sender needs its receiver to hold back."""

@@ -19,11 +19,13 @@ def test_link_flaps(lab: Lab, plan: Plan) -> None:
     fabric, results = lab.fabric, []
     links = spread([link for link in fabric.fabric_links if link.a in plan.routable], 8)
     links.append(fabric.link_at[fabric.attachment(fabric.nics[plan.hosts[-1]])])
-    start, down = 50 * US, MS + fabric.timing.detection_ps
+    incast, down = plan.incast(plan.hosts[0], 3), MS + fabric.timing.detection_ps
+    # The flap may stop a lone sender, so that one fills the buffers first.
+    start = 50 * US if len(incast) > 1 else plan.time_for(plan.fill(incast)) // 2
     for link in links:
         routes = [r for end in link.ends for r in [r for r in plan.cover if end in r.path][:1]]
         run = lab.run(
-            plan.congest(plan.incast(plan.hosts[0], 3), dcqcn=True),
+            plan.congest(incast, dcqcn=True),
             (route.write(fabric.speed(link) * 4 * start // (8 * US)) for route in routes),
             faults.LinkFlap(str(link.a), str(link.b), at=ps(start), down_for=ps(down)),
             (route.write(_SHORT, at=plan.settled(start + down)) for route in routes),

@@ -41,6 +41,8 @@ def _parse(value: object, units: dict[str, int], kind: str, examples: str, where
 
 def size_bytes(value: object, where: str = "size") -> int:
     """Read `4096`, `10MB` (10^6) or `4MiB` (2^20)."""
+    if re.search(r"[KMGT]i?b\s*$", str(value)):
+        raise InputError(where, f"{value!r} reads as bits", "Give bytes, such as 10MB or 4MiB.")
     size = round(_parse(value, _BYTES, "size", "4096, 10MB or 4MiB", where))
     if not 0 < size <= LARGEST_BYTES:
         raise InputError(where, f"{value!r} is out of range", "Give 1 byte to 1024TiB.")

@@ -1,0 +1,21 @@
+"""`python -m tests.benchmarks [MODULE...]`."""
+
+import importlib
+import pkgutil
+import sys
+
+import tests.benchmarks as package
+
+names = sys.argv[1:] or sorted(
+    m.name for m in pkgutil.iter_modules(package.__path__) if m.name[0] != "_"
+)
+missed = 0
+for name in names:
+    for what, measured, target, met in importlib.import_module(
+        f"{package.__name__}.{name}"
+    ).benchmarks():
+        print(
+            f"{'ok' if met else 'MISSED':<7}{what:<62}{measured:>16}   target {target}", flush=True
+        )
+        missed += not met
+sys.exit(bool(missed))

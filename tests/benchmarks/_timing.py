@@ -1,0 +1,11 @@
+import time
+
+
+def best(work, clock=time.perf_counter, rounds=3):
+    """The least time that `work` took, and its last result."""
+    times = []
+    for _ in range(rounds):
+        start = clock()
+        result = work()
+        times.append(clock() - start)
+    return min(times), result

@@ -1,0 +1,27 @@
+import shutil
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import twin
+from tests.support import PILOT
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def pilot():
+    return twin.load(PILOT)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """A copy of the pilot's files, to edit."""
+    return shutil.copytree(PILOT, tmp_path / "pilot")

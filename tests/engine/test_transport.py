@@ -1,0 +1,86 @@
+"""RC and DCQCN."""
+
+import pytest
+
+from chaos import faults, traffic
+from tests.support import configured, one_switch, play, with_nics
+from twin import Transfer
+from twin.fabric.units import US
+
+TIMEOUT_14 = 4_096_000 << 14
+
+
+def wrong_mtu(at, duration):
+    """Loses data for a while, and leaves the routes alone."""
+    patch = [{"op": "replace", "path": "/PORT/Ethernet4/mtu", "value": "1500"}]
+    return faults.ConfigPatch("leaf1", patch, at=at, duration=duration)
+
+
+def test_a_gap_draws_one_nak_and_the_sender_goes_back():
+    recording = play(
+        one_switch(), traffic.Write("host2", "host1", "4MB"), wrong_mtu("20us", "10us")
+    )
+    (connection,), (flow,), (drop,) = recording.connections, recording.flows, recording.drops
+    assert (connection.naks, connection.timeouts, flow.status) == (1, 0, 0)
+    assert drop.packets < flow.resent_packets < drop.packets + 8
+
+
+def test_a_lost_tail_waits_for_the_timer():
+    fabric = with_nics(one_switch(), "*", ack_timeout=14)
+    recording = play(fabric, traffic.Write("host2", "host1", "1MiB"), wrong_mtu("60us", "1ms"))
+    assert (recording.connections[0].naks, recording.connections[0].timeouts) == (0, 1)
+    assert recording.longest_stall_ps == pytest.approx(TIMEOUT_14, rel=0.001)
+
+
+@pytest.mark.parametrize("retries", [0, 3, 7])
+def test_retries_run_out_with_status_12_and_the_rest_are_flushed(retries):
+    fabric = with_nics(one_switch(), "*", ack_timeout=14, retry_count=retries)
+    transfers = [
+        Transfer(src="host2", dst="host1", size=100, qp="a"),
+        Transfer(src="host2", dst="host1", size=100, qp="a"),
+        Transfer(src="host3", dst="host4", size=100, after=(0,)),
+    ]
+    flows = play(fabric, transfers, faults.LinkDown("host1")).flows
+    assert [flow.status for flow in flows] == [12, 5, 5]
+    assert flows[0].end_ps == (retries + 1) * TIMEOUT_14
+
+
+def test_a_timeout_of_zero_waits_for_ever():
+    fabric = with_nics(one_switch(), "*", ack_timeout=0)
+    (flow,) = play(fabric, traffic.Write("host2", "host1", 100), faults.LinkDown("host1")).flows
+    assert (flow.status, flow.longest_stall_ps) == (None, 60 * 10**12)
+
+
+@pytest.mark.parametrize(("every", "acks"), [(1, 64), (16, 4)])
+def test_acks_are_coalesced(every, acks):
+    recording = play(
+        with_nics(one_switch(), "*", ack_every=every), traffic.Write("host2", "host1", 64 * 4096)
+    )
+    assert next(p for p in recording.counters.ports if p.end.node == "host1").tx_packets == acks
+
+
+@pytest.mark.parametrize(("kind", "period"), [("connectx", 4 * US), ("paper", 50 * US)])
+def test_dcqcn_slows_senders_before_they_need_a_pause(kind, period):
+    fabric = configured(one_switch(), "*", {"WRED_PROFILE/ROCE_ECN/green_min_threshold": "50000"})
+    fabric, senders = with_nics(fabric, "*", dcqcn=kind), ["host2", "host3", "host4"]
+    controlled = play(fabric, traffic.Incast(senders, "host1", "20MB"))
+    assert play(fabric, traffic.Incast(senders, "host1", "20MB", dcqcn=False)).pause_frames
+    assert not controlled.pause_frames
+    for connection in controlled.connections:
+        assert 0 < connection.cnps_received == connection.cnps_sent <= controlled.end_ps / period
+    cnp_queues = [q for q in controlled.counters.queues if q.queue == 6]
+    assert sum(q.packets for q in cnp_queues) == sum(c.cnps_sent for c in controlled.connections)
+
+
+def test_the_rate_recovers_while_a_queue_pair_is_idle():
+    first = [Transfer(src=h, dst="host1", size=10**7, qp="a") for h in ("host2", "host3", "host4")]
+    later = Transfer(src="host2", dst="host1", size=10**7, qp="a", start_ps=2 * 10**12)
+    flows = play(one_switch(), first, later).flows
+    assert flows[-1].completion_ps == pytest.approx(10**7 * 80 / 0.98, rel=0.01)
+
+
+def test_a_nic_obeys_pause_only_on_the_priority_that_its_map_gives():
+    incast = traffic.Incast(["host2", "host3"], "host1", "20MB", dcqcn=False)
+    for settings in ({"dscp2prio": {26: 0}}, {"trust": "pcp"}, {"pfc": [4]}):
+        drops = play(with_nics(one_switch(), "host2", **settings), incast).drops
+        assert {(drop.port, drop.reason) for drop in drops} == {("Ethernet4", "headroom")}

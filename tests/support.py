@@ -1,0 +1,124 @@
+"""Ways to make and change fabrics, shared by the tests."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+import twin
+from chaos import Lab
+from twin.blueprints.leaf_spine import LeafSpine
+from twin.fabric.config import copy_tables
+from twin.formats.settings import change_nic
+
+ROOT = Path(__file__).parent.parent
+PILOT = ROOT / "topologies" / "pilot"
+INBAND = ROOT / "topologies" / "inband"
+PROFILE_5M = "pg_lossless_100000_5m_profile"
+PROFILE_40M = "pg_lossless_100000_40m_profile"
+
+
+def corpus(name):
+    """A file of the public corpus. Without the corpus, the test is skipped."""
+    folder = os.environ.get("TWIN_CORPUS")
+    if not folder:
+        pytest.skip("TWIN_CORPUS does not name the folder of public sample files")
+    return Path(folder) / name
+
+
+@cache
+def made(**options):
+    """A fabric from the reference template."""
+    with tempfile.TemporaryDirectory() as folder:
+        LeafSpine(**options).write(Path(folder) / "made")
+        return twin.load(Path(folder) / "made")
+
+
+def one_switch(hosts=4, **options):
+    return made(leaves=1, spines=0, hosts_per_leaf=hosts, **options)
+
+
+def put(tables, changes):
+    """Apply {"TABLE/key/field": value}. A shorter path sets a row or table; None removes."""
+    for path, value in changes.items():
+        *parents, last = path if isinstance(path, tuple) else path.split("/")
+        at = tables
+        for key in parents:
+            at = at.setdefault(key, {})
+        if value is None:
+            del at[last]
+        else:
+            at[last] = value
+    return tables
+
+
+def configured(fabric, names, changes):
+    """The fabric with CONFIG_DB changes on some switches, or on all for "*"."""
+    for name in fabric.switches if names == "*" else names.split():
+        switch = fabric.switches[name]
+        tables = put(copy_tables(switch.config.tables), changes)
+        fabric = fabric.with_switch(switch.with_tables(tables))
+    return fabric
+
+
+def with_nics(fabric, names, **settings):
+    for name in fabric.nics if names == "*" else names.split():
+        fabric = fabric.with_nic(name, change_nic(fabric.nics[name].settings, settings, "test"))
+    return fabric
+
+
+def with_cables(fabric, metres):
+    return replace(fabric, links=tuple(replace(link, cable_m=metres) for link in fabric.links))
+
+
+def edit_config(folder, switch, changes):
+    path = Path(folder) / "configs" / switch / "config_db.json"
+    path.write_text(json.dumps(put(json.loads(path.read_text()), changes), indent=2))
+
+
+def edit_text(path, old, new):
+    text = Path(path).read_text()
+    assert old in text
+    Path(path).write_text(text.replace(old, new))
+
+
+def lab_of(fabric, seed=0):
+    return Lab(twin.open(fabric), seed=seed)
+
+
+def play(fabric, *items, **options):
+    return lab_of(fabric).run(*items, **options).recording
+
+
+def causes(result):
+    return {(finding.device, finding.table) for finding in result.findings}
+
+
+def cli(*arguments, **environment):
+    command = [sys.executable, "-m", "chaos.cli", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+    assert "Traceback" not in done.stderr + done.stdout, done.stderr
+    return done
+
+
+def cli_json(*arguments, **environment):
+    """The exit status and the JSON report."""
+    done = cli(*arguments, "--json", **environment)
+    assert done.returncode != 2, done.stderr
+    return done.returncode, json.loads(done.stdout)
+
+
+def errors(report):
+    return {
+        (f["device"], f["table"], f["key"]) for f in report["findings"] if f["severity"] == "error"
+    }
+
+
+def verdicts(report):
+    return {test["name"]: test["verdict"] for test in report["tests"]}
