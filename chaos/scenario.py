@@ -16,7 +16,7 @@ from chaos.lab import expand
 from twin.errors import InputError, unknown
 from twin.fabric.model import Fabric
 from twin.formats import schema
-from twin.formats.text import YamlFile
+from twin.formats.yaml_file import YamlFile
 
 _USUAL_CHECKS = ["lossless", "completes", "management_reachable"]
 

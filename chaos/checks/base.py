@@ -9,8 +9,9 @@ from dataclasses import replace
 from typing import ClassVar
 
 from chaos.verdict import Result, Verdict
-from twin.fabric.finding import Finding
-from twin.fabric.uncertainty import Gap, gaps
+from twin.audit import waived
+from twin.fabric.finding import Finding, Gap
+from twin.fabric.uncertainty import gaps
 from twin.lab.recording import Recording
 
 
@@ -43,6 +44,8 @@ class Check(ABC):
 
     data_plane: ClassVar[bool] = True
     """Whether the verdict rests on how RoCE was buffered and forwarded."""
+    waivable: ClassVar[bool] = False
+    """Whether a failure is accepted when all its causes are waived. Lost RoCE never is."""
 
     @property
     def name(self) -> str:
@@ -59,6 +62,12 @@ class Check(ABC):
             doubts.append(f"the ledger does not balance: {recording.ledger}")
         if doubts and result.verdict in (Verdict.PASS, Verdict.FAIL):
             return unproven_because(result, "; ".join(doubts))
+        if self.waivable and result.verdict is Verdict.FAIL and result.findings:
+            findings = tuple(waived(recording.fabric, result.findings))
+            if all(finding.severity == "warning" for finding in findings):
+                result = Result(
+                    self.name, Verdict.PASS, f"warning: {result.summary} (waived)", findings
+                )
         if self.data_plane:
             return despite(
                 result, [g for f in recording.fabrics for g in gaps(f, recording.crossed)]

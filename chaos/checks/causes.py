@@ -12,6 +12,8 @@ from dataclasses import replace
 
 from chaos.checks.base import count
 from twin.audit import audit
+from twin.audit.pools import egress_place
+from twin.audit.roce_path import landing
 from twin.fabric.finding import Finding
 from twin.fabric.model import Fabric
 from twin.fabric.units import show_bytes, show_time
@@ -86,14 +88,7 @@ def _in_the_buffer(recording: Recording, fabric: Fabric, drop: Drop) -> tuple[st
             f"Let the queue and its pool hold all {buffers.pools[group.pool].shared_bytes} "
             f"bytes that ingress can admit."
         )
-        if not queue.name:
-            return "BUFFER_QUEUE", f"{drop.port}|{index}", message, fix
-        if (
-            queue.dynamic_th is None
-            and (queue.static_th or 2**62) >= buffers.pools[queue.pool].shared_bytes
-        ):
-            return "BUFFER_POOL", queue.pool, message, fix
-        return "BUFFER_PROFILE", queue.name, message, fix
+        return *egress_place(landing(fabric, drop.end)), message, fix
     message = f"xoff is {group.xoff}, and more than that arrived after the pause."
     return "BUFFER_PROFILE", group.name, message, "Raise xoff. Small frames need more of it."
 
@@ -116,7 +111,8 @@ def _where_it_happened(recording: Recording, drop: Drop) -> Finding:
         fix = "Give ports between switches a longer detection_time than ports that face hosts."
     elif drop.reason in ("no_route", "ttl"):
         table, key, fix = "BGP_NEIGHBOR", "", "Check this switch's routes to that host."
-    return Finding(drop.reason.replace("_", "-"), "error", drop.device, table, key, message, fix)
+    rule = "egress-limit" if drop.reason == "egress_full" else drop.reason.replace("_", "-")
+    return Finding(rule, "error", drop.device, table, key, message, fix)
 
 
 def of_drops(
@@ -127,10 +123,18 @@ def of_drops(
     for drop in drops:
         totals[drop.reason] += drop.packets
     for reason, _ in totals.most_common():
-        own = [drop for drop in drops if drop.reason == reason]
+        own = sorted((d for d in drops if d.reason == reason), key=lambda drop: -drop.packets)
         known = []
         if reason in _SUSPECTS and any(drop.kind != "cnp" for drop in own):
             known = suspects(recording, *_SUSPECTS[reason], fabrics)
+        # What lies at a drop, or just upstream of it, is the likelier cause.
+        near = [
+            n
+            for d in own
+            if d.end in recording.fabric.link_at
+            for n in (d.device, recording.fabric.peer(d.end).node)
+        ]
+        known.sort(key=lambda f: near.index(f.device) if f.device in near else len(near))
         yield from known or (_where_it_happened(recording, drop) for drop in own)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 from chaos.checks import causes
 from chaos.checks.base import Check, count
@@ -89,6 +90,8 @@ class CnpsReturn(Check):
 @dataclass(frozen=True)
 class PauseOnRoceOnly(Check):
     """Switches pause the RoCE priority and no other, and never because of best-effort traffic."""
+
+    waivable: ClassVar[bool] = True
 
     def judge(self, recording: Recording) -> Result:
         fabric = recording.fabric

@@ -32,6 +32,7 @@ class ManagementReachable(Check):
     """Every switch answers the jump host throughout, or is silent for at most `max_outage`."""
 
     data_plane: ClassVar[bool] = False
+    waivable: ClassVar[bool] = True
     max_outage: Time = 0
 
     def __post_init__(self) -> None:

@@ -5,12 +5,16 @@ from __future__ import annotations
 import sys
 import warnings
 
+from chaos.cli.check import check
 from chaos.cli.run import run
 from chaos.cli.test import stock_suites
 from twin.cli import app
+from twin.cli.importing import import_fabric
 from twin.cli.output import say
 from twin.errors import TwinError
 
+app.command("import")(import_fabric)
+app.command()(check)
 app.command("test")(stock_suites)
 app.command()(run)
 

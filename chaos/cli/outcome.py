@@ -45,5 +45,6 @@ def finish(report: dict[str, Any], *, as_json: bool) -> NoReturn:
         for kind, texts in (report["basis"] | {"assumed": report["assumptions"]}).items():
             say(wrapped("; ".join(texts) or "nothing", 4, first=f"  {kind.capitalize()}: ") + ".")
         say()
-        say_verdict(report["verdict"], f"{report['fabric']}, seed {report['seed']}")
+        seed = f", seed {report['seed']}" if "seed" in report else ""
+        say_verdict(report["verdict"], report["fabric"] + seed)
     raise typer.Exit(_STATUS.get(report["verdict"], 3))

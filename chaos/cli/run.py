@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -21,10 +20,17 @@ def _ns(ps: int | None) -> int | None:
 
 
 def _observed(recording: Recording) -> dict[str, Any]:
-    drops: Counter[tuple[str, str, int, str, str, str]] = Counter()
+    from twin.lab.pauses import pause_origins
+
+    drops: dict[tuple[object, ...], dict[str, Any]] = {}
     for d in recording.drops:
-        drops[d.device, d.port, d.priority, d.reason, d.kind, d.fault] += d.packets
-    names = ("device", "port", "priority", "reason", "kind", "fault")
+        place = {
+            name: getattr(d, name)
+            for name in ("device", "port", "priority", "reason", "kind", "fault")
+        }
+        first = {**place, "packets": 0, "first_ns": _ns(d.first_ps), "sample": d.sample}
+        entry = drops.setdefault(tuple(place.values()), first)
+        entry |= {"packets": entry["packets"] + d.packets, "last_ns": _ns(d.last_ps)}
     return {
         "flows": [
             {
@@ -40,7 +46,11 @@ def _observed(recording: Recording) -> dict[str, Any]:
             }
             for flow in recording.flows
         ],
-        "drops": [{**dict(zip(names, key, strict=True)), "packets": n} for key, n in drops.items()],
+        "drops": sorted(drops.values(), key=lambda drop: -drop["packets"]),
+        "pauses": [
+            {"port": str(p.end), "frames": p.frames, "chain": list(map(str, p.chain)), "why": p.why}
+            for p in pause_origins(recording)
+        ],
         "pause_frames": recording.pause_frames,
         "ecn_marks": recording.ecn_marks,
         "data_packet_hops": recording.data_packet_hops,
@@ -48,6 +58,25 @@ def _observed(recording: Recording) -> dict[str, Any]:
         "ledger": vars(recording.ledger),
         "digest": recording.digest,
     }
+
+
+def _say_why(observed: dict[str, Any]) -> None:
+    from twin.fabric.units import show_time
+
+    for title, rows in (("Drops", observed["drops"]), ("Pauses", observed["pauses"])):
+        if rows:
+            say(f"\n{title}" + f" (the largest 8 of {len(rows)}; --json has all)" * (len(rows) > 8))
+        for row in rows[:8]:
+            if title == "Pauses":
+                say(f"  {row['frames']:,} from {' < '.join(row['chain'])}: {row['why']}")
+                continue
+            times = " to ".join(show_time(1000 * row[name]) for name in ("first_ns", "last_ns"))
+            charge = f", charged to {row['fault']}" * bool(row["fault"])
+            say(
+                f"  {row['packets']:,} at {row['device']}:{row['port']}: "
+                f"{row['reason']}, {times}{charge}"
+            )
+            say(f"      first: {row['kind']} from {row['sample']}")
 
 
 def run(
@@ -73,9 +102,11 @@ def run(
             lab.journal.results += played.judge(*plan.checks)
         except twin.InputError as error:
             raise error.within(str(scenario)) from None
+    observed = _observed(played.recording)
     if not as_json:
         for result in lab.journal.results:
             say_verdict(result.verdict, f"{result.check}: {result.summary}")
+        _say_why(observed)
         say(f"\nEvidence: {show_evidence(lab.journal.evidence)}.")
     report = {"fabric": fabric.name, "backend": backend, "seed": seed, **lab.journal.report()}
-    finish(report | _observed(played.recording), as_json=as_json)
+    finish(report | observed, as_json=as_json)

@@ -24,7 +24,8 @@ Entry = dict[str, Any]
 
 
 class _Collector:
-    def __init__(self, progress: Callable[[Entry], None]) -> None:
+    def __init__(self, progress: Callable[[Entry], None], fail_fast: bool) -> None:
+        self.fail_fast = fail_fast
         self.progress = progress
         self.stdout = sys.stdout
         self.tests: list[Entry] = []
@@ -40,6 +41,16 @@ class _Collector:
             self.crashes.append(
                 f"{report.nodeid} broke, which is a bug in roce-twin:\n{report.longreprtext}"
             )
+
+    def pytest_runtest_logfinish(self) -> None:
+        # pytest's own -x would also stop at an unproven test, and so could hide a failure.
+        if self.crashes or (
+            self.fail_fast and self.tests and self.tests[-1]["verdict"] == Verdict.FAIL
+        ):
+            self.session.shouldfail = "stopping early"
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self.session = session
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         entry = entry_of(report)
@@ -62,8 +73,13 @@ def _merged(tests: list[Entry]) -> Entry:
     """One report from the tests' own. A cause outranks the same finding as a warning."""
     findings: dict[str, Entry] = {}
     for finding in (finding for test in tests for finding in test["findings"]):
-        key = repr({**finding, "severity": ""})
-        if key not in findings or finding["severity"] == "error":
+        key = repr([finding[name] for name in ("rule", "device", "table", "key")])
+        # Later tests know more: they have seen traffic.
+        if (
+            key not in findings
+            or finding["severity"] == "error"
+            or findings[key]["severity"] != "error"
+        ):
             findings[key] = finding
     kinds = _unique(kind for test in tests for kind in test["basis"])
     return {
@@ -85,6 +101,7 @@ def run_stock_suites(
     seed: int,
     junit: Path | None,
     only: str,
+    fail_fast: bool,
     progress: Callable[[Entry], None],
 ) -> Entry:
     fabric = twin.load(path)
@@ -103,7 +120,7 @@ def run_stock_suites(
                 f"--junit {junit}", str(error.strerror), "Name a writable file."
             ) from None
         arguments.append(f"--junit-xml={junit.resolve()}")
-    collector, chatter = _Collector(progress), io.StringIO()
+    collector, chatter = _Collector(progress, fail_fast), io.StringIO()
     shield = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}
     with mock.patch.dict(os.environ, shield), redirect_stdout(chatter):
         status = pytest.main(arguments, plugins=[collector])

@@ -20,6 +20,7 @@ def _say_test(test: dict[str, Any], *, verbose: bool, err: bool) -> None:
     shown = set()
     for check in test["checks"]:
         telling = check["name"] in ("coverage", "noticed") or "(in sim)" in check["summary"]
+        telling = telling or check["summary"].startswith("warning")
         first = (check["name"], check["verdict"]) not in shown
         if verbose or telling or (first and check["verdict"] != "pass"):
             shown.add((check["name"], check["verdict"]))
@@ -40,6 +41,9 @@ def stock_suites(
             "-k", "--only", metavar="TEXT", help="Run only tests that match, as pytest -k."
         ),
     ] = "",
+    fail_fast: Annotated[
+        bool, typer.Option("-x", "--fail-fast", help="Stop at the first test that fails.")
+    ] = False,
     verbose: Annotated[bool, typer.Option("-v", "--verbose", help="Show every check.")] = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -52,6 +56,7 @@ def stock_suites(
         seed=seed,
         junit=junit,
         only=only,
+        fail_fast=fail_fast,
         progress=lambda test: _say_test(test, verbose=verbose, err=as_json),
     )
     finish(report, as_json=as_json)

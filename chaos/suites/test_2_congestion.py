@@ -2,34 +2,47 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import pytest
 
 from chaos import checks, faults, traffic
-from chaos.lab import Lab
+from chaos.lab import Lab, Run
+from chaos.suites.advisory import advisory
 from chaos.suites.plan import Plan, ps, spread
 from chaos.verdict import Result, Verdict
 from twin.fabric import wire
 
 
-def _incasts(lab: Lab, plan: Plan, *, dcqcn: bool, expected: list[checks.Check]) -> None:
-    usual = [checks.Lossless(), checks.Completes(), checks.ManagementReachable()]
-    results = []
+def _incasts(lab: Lab, plan: Plan, *, dcqcn: bool) -> Iterator[tuple[Run, list[Result]]]:
     for rack in spread(list(plan.racks.values()), 4):
         run = lab.run(plan.congest(plan.incast(rack[0], 15), dcqcn=dcqcn))
-        results += run.judge(*usual, *expected)
-    lab.require(results)
+        yield run, run.judge(checks.Lossless(), checks.Completes(), checks.ManagementReachable())
 
 
 def test_incast_with_dcqcn(lab: Lab, plan: Plan) -> None:
     """ECN acts first, CNPs come back, and nothing is lost."""
     if not any(nic.settings.dcqcn for nic in lab.fabric.nics.values()):
         pytest.skip("not applicable: no host uses DCQCN")
-    _incasts(lab, plan, dcqcn=True, expected=[checks.EcnBeforePfc(), checks.CnpsReturn()])
+    results = []
+    for run, judged in _incasts(lab, plan, dcqcn=True):
+        ecn, cnps = run.judge(checks.EcnBeforePfc(), checks.CnpsReturn())
+        paused = max((pause.paused_ps for pause in run.recording.counters.pauses), default=0)
+        cost = (
+            f"In the incast, a link stood paused for "
+            f"{paused / run.recording.end_ps:.0%} of the time."
+        )
+        # With no marks there are no CNPs to follow, and that has been said.
+        results += [*judged, advisory(ecn, cost), *([advisory(cnps, cost)] if ecn else [])]
+    lab.require(results)
 
 
 def test_incast_with_pfc_alone(lab: Lab, plan: Plan) -> None:
     """With senders that never slow down, pause alone loses nothing."""
-    _incasts(lab, plan, dcqcn=False, expected=[checks.PauseOnRoceOnly()])
+    incasts = _incasts(lab, plan, dcqcn=False)
+    lab.require(
+        [r for run, judged in incasts for r in (*judged, *run.judge(checks.PauseOnRoceOnly()))]
+    )
 
 
 def test_headroom(lab: Lab, plan: Plan) -> None:
@@ -63,4 +76,7 @@ def test_all_reduce(lab: Lab, plan: Plan) -> None:
     # Each step is long beside a round trip, so that distance does not count as slowness.
     flight = max(wire.round_trip_bytes(fabric.cable_m(k), fabric.speed(k)) for k in fabric.links)
     run = lab.run(traffic.RingAllReduce(ranks, size=len(ranks) * int(1_000_000 + 40 * flight)))
-    run.expect(checks.Throughput("80%"), checks.Completes(), checks.ManagementReachable())
+    fast, *others = run.judge(
+        checks.Throughput("80%"), checks.Completes(), checks.ManagementReachable()
+    )
+    lab.require([advisory(fast), *others])

@@ -13,12 +13,13 @@ import pytest
 
 from chaos import checks, faults, traffic
 from chaos.lab import Lab
+from chaos.suites.advisory import advisory
 from chaos.suites.plan import Plan, ps
 from chaos.verdict import Result, Verdict
 from twin.blueprints.full_switch import full_switch
 
 Trial = Callable[[Lab, Plan, int], Result]
-_SCALE_RULES = ("shared-headroom", "egress-full", "ecn-late")
+_SCALE_RULES = ("shared-headroom", "egress-limit", "ecn-late")
 
 
 def _fill(plan: Plan, ports: int) -> int:
@@ -111,10 +112,7 @@ def test_full_switch_ecn(lab: Lab, plan: Plan) -> None:
     results = []
     for name, model, loaded in _switches(lab):
         result = _limit(model, loaded, _all_congested, f"{name}'s ECN before PFC")
-        if result.verdict is Verdict.FAIL and {f.rule for f in result.findings} == {"ecn-late"}:
-            warnings = tuple(replace(finding, severity="warning") for finding in result.findings)
-            result = Result(result.check, Verdict.PASS, f"warning: {result.summary}", warnings)
-        results.append(result)
+        results.append(advisory(result))
     if not results:
         pytest.skip("not applicable: no switch has four ports")
     lab.require(results)

@@ -213,7 +213,8 @@ def test_fails_and_names_the_switch_and_table_alone(pilot, check, items, switch,
 
 
 def test_every_check_has_a_failing_case():
-    assert {type(case[0]).__name__ for case in BROKEN_SWITCH} == set(checks.__all__) - {"Check"}
+    elsewhere = {"Check", "ManagementIsolated"}
+    assert {type(case[0]).__name__ for case in BROKEN_SWITCH} == set(checks.__all__) - elsewhere
 
 
 @pytest.mark.parametrize(

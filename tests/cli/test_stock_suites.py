@@ -49,7 +49,7 @@ def test_one_spine_with_a_wrong_map_fails_and_is_the_only_one_named(folder, spin
 def test_in_band_management_is_lost_with_a_leafs_uplinks():
     status, report = cli_json("test", INBAND)
     assert (status, verdicts(report)["management_access"]) == (1, "fail")
-    assert errors(report) == {(leaf, "MGMT_INTERFACE", "eth0") for leaf in SWITCHES[:2]}
+    assert errors(report) == {(leaf, "MGMT_INTERFACE", "eth0") for leaf in SWITCHES}
 
 
 def test_the_arista_template_step_by_step(tmp_path):
@@ -86,7 +86,7 @@ def test_the_full_switch_shows_what_six_ports_hide(folder):
     status, report = cli_json("test", folder)
     assert (status, {n for n, v in verdicts(report).items() if v != "pass"}) == (
         1,
-        {"full_switch_buffer"},
+        {"configuration", "full_switch_buffer"},
     )
     # Each paused port takes some 37 KB.
     assert "stops holding at 14 busy ports of 32" in report["findings"][0]["message"]

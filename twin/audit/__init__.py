@@ -2,20 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 
-from twin.audit import classes, ecn, headroom, management, reach, watchdog
-from twin.audit.spot import Spot
+from twin.audit import (
+    cabling,
+    classes,
+    cycles,
+    drift,
+    ecn,
+    headroom,
+    hosts,
+    login,
+    management,
+    pools,
+    reach,
+    references,
+    watchdog,
+)
 from twin.fabric.finding import Finding
 from twin.fabric.model import Endpoint, Fabric
 
-FAMILIES = {
+# These need no topology.
+SWITCH_FAMILIES = {
     "class": classes.audit,
     "headroom": headroom.audit,
+    "pools": pools.audit,
     "ecn": ecn.audit,
-    "reach": reach.audit,
     "watchdog": watchdog.audit,
+    "references": references.audit,
+    "login": login.audit,
+}
+FAMILIES = SWITCH_FAMILIES | {
+    "hosts": hosts.audit,
+    "reach": reach.audit,
+    "cabling": cabling.audit,
+    "cycles": cycles.audit,
     "management": management.audit,
+    "drift": drift.audit,
 }
 
 
@@ -25,6 +49,32 @@ def audit(
     ends: Collection[Endpoint] | None = None,
 ) -> list[Finding]:
     """The findings of these families, errors first. With `ends`, only those at these ports."""
-    spots: list[Spot] = [spot for family in families for spot in FAMILIES[family](fabric)]
-    near = (s.finding for s in spots if ends is None or s.end is None or s.end in ends)
-    return sorted(dict.fromkeys(near), key=lambda finding: finding.severity != "error")
+    spots = (spot for family in families for spot in FAMILIES[family](fabric))
+    found = dict.fromkeys(
+        s.finding for s in spots if ends is None or s.end is None or s.end in ends
+    )
+    # A difference that an error already explains needs no second mention.
+    places = {(f.rule, f.device, f.table, f.key) for f in found if f.severity == "error"}
+    tables = {table for _, _, table, _ in places}
+    kept = (
+        f
+        for f in found
+        if f.severity == "error"
+        or not (
+            (f.rule, f.device, f.table, f.key) in places
+            or (f.rule == "drift" and f.table in tables)
+        )
+    )
+    return sorted(kept, key=lambda finding: finding.severity != "error")
+
+
+def waived(fabric: Fabric, findings: Iterable[Finding]) -> list[Finding]:
+    """The findings, with those that a waiver covers turned into warnings that give its reason."""
+    result = []
+    for finding in findings:
+        waiver = next((waiver for waiver in fabric.waivers if waiver.covers(finding)), None)
+        message = (
+            f"{finding.message} Waived: {waiver.reason.strip().rstrip('.')}." if waiver else ""
+        )
+        result.append(replace(finding, severity="warning", message=message) if waiver else finding)
+    return result

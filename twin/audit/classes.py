@@ -7,28 +7,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from twin.audit.references import describe
 from twin.audit.roce_path import Landing, landing, landings
 from twin.audit.spot import Spot, listed, spot
-from twin.fabric.config import Entry, dangling
+from twin.fabric.config import Entry
 from twin.fabric.host import Nic
 from twin.fabric.model import Endpoint, Fabric
 
 
 def unapplied(at: Landing, entry: Entry | None) -> Spot | None:
     """A finding if SONiC leaves this row out because of a reference in it."""
-    config = at.switch.config
-    if entry is None or not (broken := dangling(config, entry)):
-        return None
-    field, name = broken
-    fix = f"Define {name}, or correct the name."
-    if name.startswith("["):
-        fix = "Write the bare name: only a file with an old VERSIONS row may use brackets."
-    elif name == "NULL":
-        fix = "Name a profile, or set buffer_model to dynamic in DEVICE_METADATA."
-    elif field == "profile" and config.has("BUFFER_PROFILE", name):
-        return unapplied(at, config.entry("BUFFER_PROFILE", name))
-    message = f"{field} is {name!r}, which does not resolve, so SONiC does not apply this row."
-    return spot("dangling-reference", at.end, entry.table, entry.key, message, fix)
+    found = describe(at.switch.config, entry) if entry else None
+    return (
+        spot("dangling-reference", at.end, found[0].table, found[0].key, *found[1:])
+        if found
+        else None
+    )
 
 
 def _wrong_group(at: Landing, priority: int) -> Spot:
@@ -71,6 +65,11 @@ def _no_headroom(at: Landing) -> Spot:
     effect = f"PFC is on, but priority group {at.group} has no headroom, so it drops as it pauses."
     if at.profile.name:
         message = f"xoff is 0. {effect}"
+        if at.switch.buffers.group(port.name, 0) == at.profile and row and at.group:
+            message = f"profile is {at.profile.name}, the lossy one. {effect}"
+            return spot(
+                "no-headroom", at.end, row.table, row.key, message, "Bind a lossless profile."
+            )
         fix = "Give it an xoff, or bind a lossless profile in BUFFER_PG."
         return spot("no-headroom", at.end, "BUFFER_PROFILE", at.profile.name, message, fix)
     if at.switch.lookup or config.dynamic_buffers:
@@ -141,6 +140,7 @@ def _nic(fabric: Fabric, nic: Nic, at: Landing) -> Iterator[Spot]:
     if own.dscp != intent.dscp:
         message = f"tos is {own.tos}, which is DSCP {own.dscp}; the intent is DSCP {intent.dscp}."
         fix = f"Set tos to {intent.dscp << 2 | 2}: it is DSCP x 4, plus 2 for ECN."
+        message += " It stays lossless, but outside the class that was tuned for it." * works
         yield spot("nic-tos", end, "nic", "tos", message, fix, "warning" if works else "error")
         return
     if works:
@@ -184,9 +184,12 @@ def _side_effects(at: Landing) -> Iterator[Spot]:
         shared = plain.group != 0 or plain.group == at.group
         bound = port.dscp_to_tc if plain.traffic_class == at.traffic_class else port.tc_to_group
         table, key = (bound.table, bound.name) if shared else ("PORT_QOS_MAP", port.name)
-        message = f"Best-effort traffic (DSCP 0) draws pause on priority {listed(plain.pauses)}."
+        message = (
+            f"Best-effort traffic (DSCP 0) draws pause on priority {listed(plain.pauses)}, "
+            f"and blocks others."
+        )
         fix = "Keep DSCP 0 in a priority group with PFC off."
-        yield spot("best-effort-paused", at.end, table, key, message, fix, "warning")
+        yield spot("best-effort-paused", at.end, table, key, message, fix)
 
 
 def audit(fabric: Fabric) -> Iterator[Spot]:

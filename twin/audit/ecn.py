@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from twin.audit.classes import unapplied
-from twin.audit.roce_path import Landing, landings
+from twin.audit.pools import port_count
+from twin.audit.roce_path import Landing, by_switch, landings
 from twin.audit.spot import Spot, spot
 from twin.fabric.model import Endpoint, Fabric
 
 
 def _queue(at: Landing, wanted: bool) -> Iterator[Spot]:
     wred, key = at.port.queue(at.queue).wred, f"{at.port.name}|{at.queue}"
-    alone = "so PFC is the only defence."
+    alone = "so every congestion spreads pauses, which hold up innocent flows."
     if wred and wred.enabled and not wred.ecn:
         message = f"ecn does not cover green, so WRED drops RoCE above {wred.min_bytes} bytes."
         yield spot("wred-drops", at.end, "WRED_PROFILE", wred.name, message, "Set ecn to ecn_all.")
@@ -33,11 +34,58 @@ def _queue(at: Landing, wanted: bool) -> Iterator[Spot]:
         yield spot("ecn-off", at.end, "QUEUE", key, message, fix, "warning")
 
 
+def _late(own: list[Landing]) -> Iterator[Spot]:
+    """With two ports sending into each queue, a queue is twice a group's limit deep at XOFF."""
+    ports, seen = port_count(own), set()
+    for at in own:
+        wred = at.port.queue(at.queue).wred
+        if not wred or not wred.marks or (wred, at.profile) in seen:
+            continue
+        seen.add((wred, at.profile))
+        depths = {
+            n: 2 * at.switch.buffers.limit(at.profile, n) for n in range(2, max(ports, 2) + 1)
+        }
+        if busy := next((n for n, depth in depths.items() if depth <= wred.min_bytes), None):
+            message = (
+                f"Marking starts at {wred.min_bytes} bytes, but from {busy} busy ports of {ports} "
+                "ingress can pause before a queue is that deep. Pauses then hold up innocent flows."
+            )
+            fix = f"Lower green_min_threshold well under {min(depths.values())}."
+            yield spot("ecn-late", at.end, "WRED_PROFILE", wred.name, message, fix, "warning")
+
+
+def _cnp_class(fabric: Fabric, at: Landing) -> Iterator[Spot]:
+    port, dscp = at.port, fabric.intent.cnp_dscp
+    queue = port.tc_to_queue(port.traffic_class(dscp))
+    rivals = {
+        port.tc_to_queue(port.traffic_class(0)): "best-effort floods",
+        at.queue: "RoCE's own backlog",
+    }
+    if queue in rivals and not port.trusts_dot1p:
+        message = (
+            f"CNPs (DSCP {dscp}) wait behind {rivals[queue]} in queue {queue}, so "
+            f"senders slow down late."
+        )
+        fix = f'Map "{dscp}" to a class with a queue of its own.'
+        yield spot(
+            "cnp-class",
+            at.end,
+            port.dscp_to_tc.table,
+            port.dscp_to_tc.name,
+            message,
+            fix,
+            "warning",
+        )
+
+
 def audit(fabric: Fabric) -> Iterator[Spot]:
     wanted = any(nic.settings.dcqcn for nic in fabric.nics.values())
     lossless = [at for at in landings(fabric) if at.lossless]
     for at in lossless:
         yield from _queue(at, wanted)
+        yield from _cnp_class(fabric, at) if wanted else ()
+    for landed in by_switch(fabric).values() if wanted else ():
+        yield from _late(landed)
     drops = any((wred := at.port.queue(at.queue).wred) and wred.enabled for at in lossless)
     for nic in fabric.nics.values():
         own, end = nic.settings, Endpoint(nic.host, nic.port)
@@ -49,11 +97,12 @@ def audit(fabric: Fabric) -> Iterator[Spot]:
             fix = f"Set tos to {own.tos | 2}."
             yield spot("nic-ect", end, "nic", "tos", message, fix, "error" if drops else "warning")
         if wanted and not own.dcqcn:
-            message = (
-                "dcqcn is off, though other hosts use it: this one neither sends nor obeys CNPs."
-            )
+            message = "dcqcn is off, though other hosts use it: only pauses can slow its flows."
             yield spot("nic-dcqcn", end, "nic", "dcqcn", message, "Turn DCQCN on.", "warning")
         if own.dcqcn and own.cnp_dscp != fabric.intent.cnp_dscp:
-            message = f"cnp_dscp is {own.cnp_dscp}; the intent is {fabric.intent.cnp_dscp}."
+            message = (
+                f"cnp_dscp is {own.cnp_dscp}; the intent is {fabric.intent.cnp_dscp}. "
+                f"CNPs may come late."
+            )
             fix = f"Set the NIC's cnp_dscp to {fabric.intent.cnp_dscp}, and say so under hosts."
             yield spot("cnp-class", end, "nic", "cnp_dscp", message, fix, "warning")

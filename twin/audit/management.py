@@ -1,32 +1,54 @@
-"""Whether an operator can log in to each switch, and whether that depends on the fabric."""
+"""Whether operators can reach each switch without the fabric, and whether hosts cannot."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from twin.audit.spot import Spot
-from twin.fabric.finding import Finding, Severity
-from twin.fabric.management import accesses, oobm_obstacle, refusal
+from twin.audit.spot import Spot, anywhere
+from twin.fabric.finding import Severity
+from twin.fabric.host import Nic
+from twin.fabric.management import Access, accesses, firewall, oobm_obstacle, refusal
 from twin.fabric.model import Fabric
+from twin.fabric.switch import Switch
+
+
+def _exposed(switch: Switch, nics: list[Nic]) -> Iterator[Spot]:
+    wall = firewall(switch)
+    # One address of each kind is enough: the stock filter treats them by kind.
+    targets = {
+        (interface.table, address.ip in wall.closed): address.ip
+        for interface in switch.interfaces.routed.values()
+        for address in interface.addresses
+    }
+    tries = (
+        Access(switch.name, nic.address.ip, ip, nic) for nic in nics for ip in targets.values()
+    )
+    if way := next((a for a in tries for s in ("SSH", "SNMP") if not wall.refusal(a, s)), None):
+        message = (
+            f"Hosts such as {way.source} may open SSH or SNMP to {way.target} over the data plane."
+        )
+        fix = "Add CTRLPLANE ACLs that accept SSH and SNMP from the management network only."
+        yield anywhere("management-exposed", switch.name, "ACL_TABLE", "", message, fix, "warning")
 
 
 def audit(fabric: Fabric) -> Iterator[Spot]:
+    one_a_subnet = list({nic.address.network: nic for nic in fabric.nics.values()}.values())
     for name, switch in fabric.switches.items():
         ways = accesses(fabric, switch)
         if obstacle := oobm_obstacle(fabric, switch):
             table, key, reason = obstacle
             rule = "managed-in-band" if ways else "unmanaged"
-            severity: Severity = "warning" if ways else "error"
             effect = "management goes down with the fabric" if ways else "nobody can log in"
             fix = "Connect eth0 to an out-of-band network, and give it an address there."
-            yield Spot(
-                Finding(rule, severity, name, table, key, f"{reason}, so {effect}.", fix), None
-            )
-        refusals = [refusal(switch, way) for way in ways]
-        if refusals and all(refusals) and refusals[0]:
-            key, reason = refusals[0]
-            message = f"The jump host is locked out: {reason}."
-            fix = (
-                "Accept SSH from the jump host, or set its address as management.jump in twin.yml."
-            )
-            yield Spot(Finding("locked-out", "error", name, "ACL_RULE", key, message, fix), None)
+            yield anywhere(rule, name, table, key, f"{reason}, so {effect}.", fix)
+        services: dict[str, Severity] = {"SSH": "error", "SNMP": "warning"}
+        for service, severity in services.items():
+            refusals = [refusal(switch, way, service) for way in ways]
+            if refusals and all(refusals) and refusals[0]:
+                key, reason = refusals[0]
+                message = f"The jump host is locked out: {reason}."
+                fix = (
+                    f"Accept {service} from it, or set its address as management.jump in twin.yml."
+                )
+                yield anywhere("locked-out", name, "ACL_RULE", key, message, fix, severity)
+        yield from _exposed(switch, one_a_subnet)

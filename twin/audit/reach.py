@@ -109,7 +109,7 @@ def _mtu(fabric: Fabric) -> Iterator[Spot]:
 
 
 def audit(fabric: Fabric) -> Iterator[Spot]:
-    tables = routes(fabric)
+    tables = fabric.remember(routes)
     found: list[Spot] = []
     used = {
         Endpoint(name, port)

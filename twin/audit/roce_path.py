@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
+from twin.fabric import wire
 from twin.fabric.buffers import Profile
 from twin.fabric.model import Endpoint, Fabric
 from twin.fabric.ports import Port
@@ -21,27 +23,27 @@ class Landing:
     dscp: int
     pcp: int
 
-    @property
+    @cached_property
     def traffic_class(self) -> int:
         return self.port.traffic_class(self.dscp, self.pcp)
 
-    @property
+    @cached_property
     def group(self) -> int:
         return self.port.tc_to_group(self.traffic_class)
 
-    @property
+    @cached_property
     def profile(self) -> Profile:
         return self.switch.buffers.group(self.port.name, self.group)
 
-    @property
+    @cached_property
     def pauses(self) -> frozenset[int]:
         return self.port.pauses(self.group)
 
-    @property
+    @cached_property
     def lossless(self) -> bool:
         return bool(self.pauses and self.profile.xoff)
 
-    @property
+    @cached_property
     def queue(self) -> int:
         """The queue that the same class leaves this port by."""
         return self.port.tc_to_queue(self.traffic_class)
@@ -66,14 +68,35 @@ def roce_ports(fabric: Fabric) -> Iterator[Endpoint]:
             yield from (end for end in link.ends if end.node in fabric.switches)
 
 
-def landings(fabric: Fabric) -> Iterator[Landing]:
+def landings(fabric: Fabric) -> list[Landing]:
     """Each DSCP that hosts get into the fabric unharmed, at each port that it can reach."""
+    return fabric.remember(_landings)
+
+
+def _landings(fabric: Fabric) -> list[Landing]:
+    found: list[Landing] = []
     edges = [landing(fabric, fabric.attachment(nic)) for nic in fabric.nics.values()]
     inner = sorted(
         {edge.dscp for edge in edges if edge.lossless or edge.dscp == fabric.intent.dscp}
     )
     for end in roce_ports(fabric):
         if fabric.peer(end) in fabric.nic_at:
-            yield landing(fabric, end)
+            found.append(landing(fabric, end))
         else:
-            yield from (landing(fabric, end, dscp) for dscp in inner or [fabric.intent.dscp])
+            found += (landing(fabric, end, dscp) for dscp in inner or [fabric.intent.dscp])
+    return found
+
+
+def by_switch(fabric: Fabric) -> dict[str, list[Landing]]:
+    """Each switch's lossless landings."""
+    found: dict[str, list[Landing]] = {}
+    for at in landings(fabric):
+        if at.lossless:
+            found.setdefault(at.end.node, []).append(at)
+    return found
+
+
+def frame_bytes(fabric: Fabric) -> int:
+    """The largest RoCE frame that two hosts can agree on."""
+    mtus = sorted(nic.settings.mtu for nic in fabric.nics.values())
+    return wire.path_mtu(mtus[-2:][0] if mtus else 9000) + wire.ROCE_BYTES

@@ -30,3 +30,16 @@ def spot(
 
 def listed(numbers: Iterable[int]) -> str:
     return ", ".join(map(str, sorted(numbers))) or "none"
+
+
+def anywhere(
+    rule: str,
+    device: str,
+    table: str,
+    key: str,
+    message: str,
+    fix: str,
+    severity: Severity = "error",
+) -> Spot:
+    """A finding that is tied to no port."""
+    return Spot(Finding(rule, severity, device, table, key, message, fix), None)

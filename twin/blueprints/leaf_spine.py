@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import math
-import re
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from twin.blueprints import reference
-from twin.blueprints.builder import Builder, PortStyle, refuse_occupied, write_folder
-from twin.blueprints.template import Template, read_template
+from twin.blueprints.builder import Builder
+from twin.blueprints.folder import lab_name, refuse_occupied, write_folder
 from twin.errors import InputError, unknown
 from twin.fabric import units
 from twin.fabric.chip import CHIPS, chip_of_sku
+from twin.fabric.design import reference
+from twin.fabric.design.planner import PortStyle
+from twin.fabric.design.template import Template
 from twin.formats.pg_lookup import read_lookup
-from twin.formats.text import dump_yaml, read_text
+from twin.formats.template import read_template
+from twin.formats.text import read_text
+from twin.formats.yaml_file import dump_yaml
 
-_SETTINGS = """\
+SETTINGS = """\
 format: 1
 
 # The class that RoCE is meant to use.
@@ -61,17 +65,15 @@ class LeafSpine:
     uplink_cable: str | None = None
     chip: str | None = None
     pfcwd: bool = False
+    refer: bool = False
     in_band: bool = False
 
     def write(self, folder: Path) -> list[str]:
         """Make the fabric in `folder`, and return notes on what was chosen."""
         refuse_occupied(folder)
         self._check()
-        plan = _Plan(self)
-        name = re.sub(r"[^\w.-]+", "-", folder.resolve().name, flags=re.ASCII).strip("-.") or "lab"
-        files = plan.build(name)
-        files[f"{folder.resolve().name}.clab.yml"] = files.pop(f"{name}.clab.yml")
-        write_folder(folder, files)
+        plan = _Plan(self, folder)
+        write_folder(folder, plan.build(lab_name(folder)))
         return list(dict.fromkeys(plan.notes))
 
     def _check(self) -> None:
@@ -87,14 +89,24 @@ class LeafSpine:
         if self.chip is not None and self.chip not in CHIPS:
             raise unknown("--chip", "chip", self.chip, CHIPS)
         if not (self.templates or self.leaf_templates or self.spine_templates):
-            for option in ("pg_lookup", "leaf_pg_lookup", "spine_pg_lookup", "port", "host_port"):
+            for option in (
+                "pg_lookup",
+                "leaf_pg_lookup",
+                "spine_pg_lookup",
+                "port",
+                "host_port",
+                "uplink_port",
+                "spine_port",
+                "refer",
+            ):
                 if getattr(self, option):
                     where = "--" + option.replace("_", "-")
                     raise InputError(where, "it needs a template", "Add --template FILE.")
 
 
 class _Plan:
-    def __init__(self, options: LeafSpine) -> None:
+    def __init__(self, options: LeafSpine, folder: Path) -> None:
+        self.folder = folder
         o = self.options = options
         self.notes: list[str] = []
         given = {
@@ -102,6 +114,7 @@ class _Plan:
             "spine": (o.spine_templates, o.spine_pg_lookup),
         }
         self.own: dict[str, Template] = {}
+        self.paths = {role: paths or o.templates for role, (paths, _) in given.items()}
         for role, (paths, lookup) in given.items():
             if (paths or o.templates) and (role == "leaf" or o.spines):
                 path = lookup or o.pg_lookup
@@ -148,29 +161,23 @@ class _Plan:
                 self.notes.append(
                     f"The {role} switches use the reference template: none was given for them."
                 )
-            return PortStyle("Ethernet0", cable, reference.watchdog(faces_host=kind == "host"))
+            return PortStyle(reference.PORT, cable, reference.watchdog(faces_host=kind == "host"))
         model = self.models[kind]
         self.notes.append(
             f"{kind.capitalize()} ports copy the template's {model}, "
             f"at {units.show_speed(self.speed)} on {cable}."
         )
-        watchdog = None
-        if self.options.pfcwd:
-            # As `pfcwd start_default` sets it.
-            timer = str(200 * math.ceil(self._port_count(role) / 32))
-            watchdog = {"action": "drop", "detection_time": timer, "restoration_time": timer}
-        elif model not in template.config.by_port("PFC_WD"):
+        watchdog = template.default_watchdog() if self.options.pfcwd else None
+        if not watchdog and model not in template.config.by_port("PFC_WD"):
             self.notes.append(
                 "The template has no PFC_WD row for it, so the storm test will be "
                 "unproven. See --pfcwd."
             )
         return PortStyle(model, cable, watchdog)
 
-    def _port_count(self, role: str) -> int:
-        return self.templates[role].port_count or len(self.templates[role].port_names)
-
     def _facts(self, role: str, files: dict[str, str]) -> dict[str, object]:
-        template, facts = self.templates[role], dict[str, object](ports=self._port_count(role))
+        template = self.templates[role]
+        facts: dict[str, object] = {"ports": template.ports}
         # A fragment names no SKU, but the path of its lookup file often does.
         guess = chip_of_sku(template.lookup.source) if template.lookup else None
         if self.options.chip:
@@ -178,12 +185,25 @@ class _Plan:
         elif guess and not chip_of_sku(template.config.metadata.text("hwsku")):
             facts["chip"] = guess.name
             self.notes.append(f"The lookup file's path suggests a {guess.name} chip. See --chip.")
-        if template.lookup:
+        if self.options.refer and role in self.own:
+            facts |= self._references(role)
+        elif template.lookup:
             text = read_text(Path(template.lookup.source))
             shared = files.setdefault("pg_profile_lookup.ini", text) == text
             facts["pg_lookup"] = name = f"{'' if shared else role + '.'}pg_profile_lookup.ini"
             files[name] = text
         return facts
+
+    def _references(self, role: str) -> dict[str, object]:
+        def relative(path: Path | str) -> str:
+            return os.path.relpath(Path(path).resolve(), self.folder.resolve())
+
+        found: dict[str, object] = {"template": [relative(path) for path in self.paths[role]]}
+        if lookup := self.own[role].lookup:
+            found["pg_lookup"] = relative(lookup.source)
+        found["host_port"] = self.models["host" if role == "leaf" else "spine"]
+        found["fabric_port"] = self.models["uplink" if role == "leaf" else "spine"]
+        return found | ({"pfcwd": True} if self.options.pfcwd else {})
 
     def build(self, name: str) -> dict[str, str]:
         o, builder = self.options, Builder(name, self.speed, in_band=self.options.in_band)
@@ -208,4 +228,4 @@ class _Plan:
         facts = {role: self._facts(role, files) for role in ("leaf", "spine")[: 2 if spines else 1]}
         if facts.get("spine", facts["leaf"]) == facts["leaf"]:
             facts = {"defaults": facts["leaf"]}
-        return files | builder.files(_SETTINGS + dump_yaml({"switches": facts}))
+        return files | builder.files(SETTINGS + dump_yaml({"switches": facts}))

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import shlex
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from twin.cli.options import option
 from twin.cli.output import say
-
-
-def _option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, show_default=False)
 
 
 def new(
@@ -21,33 +18,37 @@ def new(
     spines: int = 2,
     hosts_per_leaf: int = 4,
     speed: Annotated[
-        str | None, _option("SPEED", "Link speed. Default: the copied port's, or 100G.")
+        str | None, option("SPEED", "Link speed. Default: the copied port's, or 100G.")
     ] = None,
     template: Annotated[
         list[Path] | None,
-        _option("FILE", "Take QoS and buffers from this config_db.json or fragment. Repeatable."),
+        option("FILE", "Take QoS and buffers from this config_db.json or fragment. Repeatable."),
     ] = None,
-    pg_lookup: Annotated[Path | None, _option("FILE", "The SKU's pg_profile_lookup.ini.")] = None,
-    leaf_template: Annotated[list[Path] | None, _option("FILE", "--template, for leaves.")] = None,
-    spine_template: Annotated[list[Path] | None, _option("FILE", "--template, for spines.")] = None,
-    leaf_pg_lookup: Annotated[Path | None, _option("FILE", "--pg-lookup, for leaves.")] = None,
-    spine_pg_lookup: Annotated[Path | None, _option("FILE", "--pg-lookup, for spines.")] = None,
+    pg_lookup: Annotated[Path | None, option("FILE", "The SKU's pg_profile_lookup.ini.")] = None,
+    leaf_template: Annotated[list[Path] | None, option("FILE", "--template, for leaves.")] = None,
+    spine_template: Annotated[list[Path] | None, option("FILE", "--template, for spines.")] = None,
+    leaf_pg_lookup: Annotated[Path | None, option("FILE", "--pg-lookup, for leaves.")] = None,
+    spine_pg_lookup: Annotated[Path | None, option("FILE", "--pg-lookup, for spines.")] = None,
     port: Annotated[
-        str | None, _option("NAME", "The template's port to copy. Default: its first with PFC on.")
+        str | None, option("NAME", "The template's port to copy. Default: its first with PFC on.")
     ] = None,
-    host_port: Annotated[str | None, _option("NAME", "--port, for ports that face hosts.")] = None,
-    uplink_port: Annotated[str | None, _option("NAME", "--port, for leaves' uplinks.")] = None,
-    spine_port: Annotated[str | None, _option("NAME", "--port, for spines' ports.")] = None,
+    host_port: Annotated[str | None, option("NAME", "--port, for ports that face hosts.")] = None,
+    uplink_port: Annotated[str | None, option("NAME", "--port, for leaves' uplinks.")] = None,
+    spine_port: Annotated[str | None, option("NAME", "--port, for spines' ports.")] = None,
     cable: Annotated[
         str | None,
-        _option("LENGTH", "Cable length. Default: the copied port's, or 5m to hosts and 40m up."),
+        option("LENGTH", "Cable length. Default: the copied port's, or 5m to hosts and 40m up."),
     ] = None,
-    host_cable: Annotated[str | None, _option("LENGTH", "--cable, to hosts.")] = None,
-    uplink_cable: Annotated[str | None, _option("LENGTH", "--cable, between switches.")] = None,
-    chip: Annotated[str | None, _option("NAME", "The switch chip, such as tomahawk2.")] = None,
+    host_cable: Annotated[str | None, option("LENGTH", "--cable, to hosts.")] = None,
+    uplink_cable: Annotated[str | None, option("LENGTH", "--cable, between switches.")] = None,
+    chip: Annotated[str | None, option("NAME", "The switch chip, such as tomahawk2.")] = None,
     pfcwd: Annotated[
         bool,
         typer.Option("--pfcwd", help="Add SONiC's default watchdog where the template has none."),
+    ] = False,
+    refer: Annotated[
+        bool,
+        typer.Option("--refer", help="Read the template files afresh on every run, not just now."),
     ] = False,
     in_band: Annotated[
         bool,
@@ -77,6 +78,7 @@ def new(
         uplink_cable=uplink_cable,
         chip=chip,
         pfcwd=pfcwd,
+        refer=refer,
         in_band=in_band,
     ).write(folder)
     for note in notes:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from twin.errors import InputError, unknown
 
+CURRENT_VERSION = "version_202605_01"
 Row = Mapping[str, str | list[str]]
 Tables = Mapping[str, Mapping[str, Row]]
 MutableTables = dict[str, dict[str, dict[str, str | list[str]]]]
@@ -63,7 +64,8 @@ class Entry:
         return [item.strip() for item in self.text(name).split(",") if item.strip()]
 
     def number(self, name: str, default: int = 0, low: int = 0, high: int = 2**40) -> int:
-        if name not in self.row:
+        # SONiC's templates write an unset value as None.
+        if self.row.get(name, "None") == "None":
             return default
         return self.whole(self.text(name), name, low, high)
 

@@ -3,9 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Literal
 
 Severity = Literal["error", "warning"]
+
+# The audit's rules. Waivers and users' scripts rely on these names.
+RULES = frozenset(
+    """aaa-in-band best-effort-paused bgp-session buffer-cycle cabling class-map cnp-class
+    dangling-reference drift dscp-rewrite duplicate-address ecn-late ecn-off egress-limit
+    group-map headroom link-down link-unrouted locked-out managed-in-band management-exposed
+    map-unbound mtu mtu-mismatch nic-dcqcn nic-ect nic-mtu nic-pfc nic-priority nic-timeout
+    nic-tos no-headroom no-route pfc-off pool-exhausted queue-map shared-headroom slow-receiver
+    small-frames stack-drift unmanaged unsaved-change vrf-lockout watchdog wred-drops""".split()  # noqa: SIM905
+)
 
 
 @dataclass(frozen=True)
@@ -26,3 +37,35 @@ class Finding:
     def __str__(self) -> str:
         place = " ".join(part for part in (self.device, self.table, self.key) if part)
         return f"{place}: {self.message} Fix: {self.fix}"
+
+
+@dataclass(frozen=True)
+class Waiver:
+    """Accepts a rule's findings. The other fields are shell-style patterns that narrow it."""
+
+    rule: str
+    reason: str
+    device: str = "*"
+    table: str = "*"
+    key: str = "*"
+
+    def covers(self, finding: Finding) -> bool:
+        pairs = (
+            (finding.device, self.device),
+            (finding.table, self.table),
+            (finding.key, self.key),
+        )
+        return finding.rule == self.rule and all(fnmatchcase(*pair) for pair in pairs)
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Something on the RoCE path that the twin does not model, so that a pass proves nothing."""
+
+    device: str
+    feature: str
+    voids_failures: bool = False
+    """It changes forwarding or buffering so much that a failure proves nothing either."""
+
+    def __str__(self) -> str:
+        return f"{self.device} uses {self.feature}, which the twin does not model"

@@ -51,6 +51,8 @@ class NicSettings:
     rx_buffer: int = 262_144
     rx_mbps: int | None = None
     """How fast the host takes data from the NIC, if slower than the link."""
+    stack: Mapping[str, str] = field(default_factory=dict)
+    """The versions of driver, firmware, CUDA and NCCL that the host runs."""
 
     @property
     def dscp(self) -> int:

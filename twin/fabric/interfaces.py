@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from ipaddress import IPv4Address, IPv4Interface, ip_interface
 
 from twin.errors import InputError
@@ -72,11 +73,32 @@ class Interfaces:
         names = [self.bundle[port], *(vlan.name for vlan in self.vlans_on(port))]
         return [self.routed[name] for name in names if name in self.routed]
 
+    def free_address(self, port: str, taken: Container[IPv4Address]) -> IPv4Interface | None:
+        """An address for a host on this port."""
+        for own in (
+            address for interface in self.routed_on(port) for address in interface.addresses
+        ):
+            for ip in own.network.hosts():
+                if ip != own.ip and ip not in taken:
+                    return IPv4Interface((ip, own.network.prefixlen))
+        return None
+
+    @cached_property
+    def addresses(self) -> frozenset[IPv4Address]:
+        return frozenset(a.ip for interface in self.routed.values() for a in interface.addresses)
+
+    @cached_property
+    def neighbor_at(self) -> Mapping[IPv4Address | str, BgpNeighbor]:
+        return {neighbor.peer: neighbor for neighbor in self.neighbors}
+
+
+_parsed = lru_cache(maxsize=4096)(ip_interface)
+
 
 def ipv4_prefix(where: str, text: str) -> IPv4Interface | None:
     """An address with its prefix length, or None if it is IPv6."""
     try:
-        parsed = ip_interface(text.strip())
+        parsed = _parsed(text.strip())
     except ValueError:
         raise InputError(
             where, f"{text!r} is not an address", "Write it like 10.0.0.1/31."
@@ -111,7 +133,9 @@ def _neighbor(config: Config, entry: Entry) -> BgpNeighbor | None:
         if prefix is None:
             return None
         peer = prefix.ip
-    local = ipv4_prefix(entry.where, entry.text("local_addr")) if entry.text("local_addr") else None
+    written = entry.text("local_addr")
+    # It may name an interface instead.
+    local = ipv4_prefix(entry.where, written) if written[:1].isdigit() else None
     status = entry.text("admin_status", config.metadata.text("default_bgp_status", "up"))
     asn = entry.number("asn", high=2**32 - 1) or None
     return BgpNeighbor(entry.key, peer, asn, local.ip if local else None, status in ("up", "true"))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from twin.fabric import wire
 from twin.fabric.chip import Chip
@@ -17,8 +17,11 @@ LOSSLESS_POOL = "ingress_lossless_pool"
 class Lookup:
     """A SKU's pg_profile_lookup.ini: (speed, cable) as written -> its columns."""
 
-    source: str
+    source: str = field(compare=False)
     rows: Mapping[tuple[str, str], Mapping[str, str]]
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.rows))
 
 
 def profile_name(speed: int, cable: str) -> str:

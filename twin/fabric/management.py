@@ -41,7 +41,13 @@ def oobm_obstacle(fabric: Fabric, switch: Switch) -> tuple[str, str, str] | None
         return "MGMT_INTERFACE", "eth0", "eth0 has no IPv4 address"
     if switch.config.entry("MGMT_PORT", "eth0").text("admin_status", "up") != "up":
         return "MGMT_PORT", "eth0", "eth0 is shut down"
-    if address.ip not in jump.network or jump.ip not in address.network:
+    if fabric.oobm_routed and jump.ip not in address.network:
+        key = f"eth0|{address}"
+        if not switch.config.entry("MGMT_INTERFACE", key).text("gwaddr"):
+            return "MGMT_INTERFACE", key, f"eth0 has no gwaddr, and so no way back to {jump.ip}"
+    elif (
+        address.ip not in jump.network and not fabric.oobm_routed
+    ) or jump.ip not in address.network:
         reason = f"eth0 is {address}, outside the management network {jump.network}"
         return "MGMT_INTERFACE", f"eth0|{address}", reason
     return None
@@ -91,27 +97,38 @@ def _ip2me(interface: str, network: IPv4Network) -> IPv4Address:
     return next(iter(network.hosts())) if interface.startswith("Vlan") else network.network_address
 
 
+@dataclass(frozen=True)
+class Firewall:
+    """What caclmgrd installs."""
+
+    rules: list[tuple[set[str], Entry]]
+    closed: frozenset[IPv4Address]
+    """The addresses that it drops traffic to even with no ACL."""
+
+    def refusal(self, access: Access, service: str) -> tuple[str, str] | None:
+        """Why it drops a new connection, as (ACL key, reason), or None."""
+        for services, rule in self.rules:
+            ports = rule.items("IN_PORTS")
+            if (
+                services & {service, "ANY"}
+                and _within(rule, "SRC_IP", access.source)
+                and _within(rule, "DST_IP", access.target)
+                and (not ports or ("eth0" in ports) == (access.nic is None))
+            ):
+                reason = f"this rule drops {service} from {access.source}"
+                return None if rule.text("PACKET_ACTION") == "ACCEPT" else (rule.key, reason)
+        if self.rules or access.target in self.closed:
+            key = next((rule.key for services, rule in self.rules if service in services), "")
+            return key, f"no control-plane rule accepts {service} from {access.source}"
+        return None
+
+
+def firewall(switch: Switch) -> Firewall:
+    routed = switch.interfaces.routed.values()
+    closed = frozenset(_ip2me(i.name, address.network) for i in routed for address in i.addresses)
+    return Firewall(_rules(switch.config), closed)
+
+
 def refusal(switch: Switch, access: Access, service: str = "SSH") -> tuple[str, str] | None:
     """Why the control-plane firewall drops a new connection, as (ACL key, reason), or None."""
-    rules = _rules(switch.config)
-    for services, rule in rules:
-        ports = rule.items("IN_PORTS")
-        if (
-            services & {service, "ANY"}
-            and _within(rule, "SRC_IP", access.source)
-            and _within(rule, "DST_IP", access.target)
-            and (not ports or ("eth0" in ports) == (access.nic is None))
-        ):
-            accepted = rule.text("PACKET_ACTION") == "ACCEPT"
-            return (
-                None if accepted else (rule.key, f"this rule drops {service} from {access.source}")
-            )
-    key = next((rule.key for services, rule in rules if service in services), "")
-    closed = (
-        _ip2me(interface.name, address.network)
-        for interface in switch.interfaces.routed.values()
-        for address in interface.addresses
-    )
-    if rules or access.target in closed:
-        return key, f"no control-plane rule accepts {service} from {access.source}"
-    return None
+    return firewall(switch).refusal(access, service)

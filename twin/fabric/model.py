@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from ipaddress import IPv4Interface
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 from twin.errors import InputError, unknown
 from twin.fabric import wire
+from twin.fabric.finding import Gap, Waiver
 from twin.fabric.host import Host, Nic, NicSettings
 from twin.fabric.ports import Port
 from twin.fabric.switch import Switch
 from twin.fabric.units import MS, US
 
 ASSUMED_CABLE_M = 5.0
+T = TypeVar("T")
 
 
 class Endpoint(NamedTuple):
@@ -84,6 +86,15 @@ class Fabric:
     """What had to be chosen while the files were read."""
     path: Path | None = None
     """The topology file."""
+    oobm_routed: bool = False
+    """Whether the out-of-band network routes between subnets."""
+    gaps: tuple[Gap, ...] = ()
+    """What the files hold that the twin could not take in."""
+    waivers: tuple[Waiver, ...] = ()
+    stack: Mapping[str, str] = field(default_factory=dict)
+    """The pinned versions of driver, firmware, CUDA and NCCL."""
+    written: tuple[int, int] = (0, 0)
+    """How many nodes and links the topology file has, modelled or not."""
 
     @cached_property
     def nics(self) -> Mapping[str, Nic]:
@@ -107,6 +118,23 @@ class Fabric:
     def fabric_links(self) -> tuple[Link, ...]:
         """The links between switches."""
         return tuple(k for k in self.links if all(end.node in self.switches for end in k.ends))
+
+    @cached_property
+    def _ends_of(self) -> Mapping[str, list[Endpoint]]:
+        found: dict[str, list[Endpoint]] = {name: [] for name in (*self.switches, *self.hosts)}
+        for end in self.link_at:
+            found[end.node].append(end)
+        return found
+
+    @cached_property
+    def _remembered(self) -> dict[object, Any]:
+        return {}
+
+    def remember(self, derive: Callable[[Fabric], T]) -> T:
+        """`derive(self)`, worked out once. Callers share the result, and must not change it."""
+        if derive not in self._remembered:
+            self._remembered[derive] = derive(self)
+        return cast(T, self._remembered[derive])
 
     def switch(self, name: str, where: str = "") -> Switch:
         if name not in self.switches:
@@ -154,9 +182,9 @@ class Fabric:
 
     def _ends(self, name: str, where: str) -> list[Endpoint]:
         node, _, port = str(name).partition(":")
-        if node not in self.switches and node not in self.hosts:
-            raise unknown(where, "node", node, [*self.switches, *self.hosts])
-        ends = [end for end in self.link_at if end.node == node]
+        if node not in self._ends_of:
+            raise unknown(where, "node", node, self._ends_of)
+        ends = self._ends_of[node]
         if port and Endpoint(node, port) not in ends:
             raise unknown(where, f"cabled port of {node}", port, (end.port for end in ends))
         return [end for end in ends if port in ("", end.port)]

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 
-from twin.errors import InputError
 from twin.fabric import units
 from twin.fabric.config import REFERENCES, Config, Entry, dangling, port_number
 
@@ -65,6 +64,7 @@ class Watchdog:
 class Port:
     name: str
     speed: int
+    speed_assumed: bool
     mtu: int
     admin_up: bool
     lanes: int
@@ -173,6 +173,11 @@ def _watchdog(config: Config, port: str, qos: Entry) -> Watchdog | None:
     )
 
 
+def _usual_speed(port: Entry) -> int:
+    """The real default is in the SKU's port_config.ini. The alias often gives it away."""
+    return 40_000 if port.text("alias").startswith("forty") else 100_000
+
+
 def resolve_ports(config: Config) -> dict[str, Port]:
     """Every PORT row, in front-panel order, with what orchagent would apply to it."""
     qos_map = cache(lambda field, name: _map(config, field, name))
@@ -184,14 +189,15 @@ def resolve_ports(config: Config) -> dict[str, Port]:
     ports = {}
     for entry in sorted(config.rows("PORT"), key=lambda entry: port_number(entry.key)):
         name, qos, cable = entry.key, qos_rows.get(entry.key, nothing), config.cable(entry.key)
-        if "speed" not in entry.row:
-            raise InputError(entry.where, "it has no speed", 'Add one, such as "speed": "100000".')
         maps = {field: qos_map(field, qos.text(field)) for field in _MAP_RANGES}
         if not maps["dscp_to_tc_map"].name and not maps["dot1p_to_tc_map"].name:
             maps["dscp_to_tc_map"] = qos_map("dscp_to_tc_map", switch_map)
         ports[name] = Port(
             name,
-            speed=units.speed_mbps(entry.text("speed"), f"{entry.where}: speed"),
+            speed=units.speed_mbps(
+                entry.text("speed") or _usual_speed(entry), f"{entry.where}: speed"
+            ),
+            speed_assumed="speed" not in entry.row,
             mtu=entry.number("mtu", 9100, 68, 9216),
             admin_up=entry.choice("admin_status", "down", "up") == "up",
             lanes=len(entry.items("lanes")),

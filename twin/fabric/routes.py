@@ -46,12 +46,11 @@ class Adjacency:
         names += [
             a.ip for a in self.peer_interface.addresses if any(a.ip in o.network for o in own)
         ]
-        return next((n for n in self.switch.interfaces.neighbors if n.peer in names), None)
+        return next(filter(None, map(self.switch.interfaces.neighbor_at.get, names)), None)
 
     def refusal(self) -> str | None:
         """Why this side opens no BGP session to the far side, or None if it does."""
         neighbor, mine, theirs = self.neighbor(), self.switch.interfaces, self.peer.interfaces
-        addresses = {a.ip for interface in mine.routed.values() for a in interface.addresses}
         if mine.asn is None:
             return "DEVICE_METADATA has no bgp_asn"
         if neighbor is None:
@@ -60,7 +59,7 @@ class Adjacency:
             return "the neighbour is administratively down"
         if theirs.asn is not None and neighbor.asn not in (None, theirs.asn):
             return f"its asn is {neighbor.asn}, but {self.peer.name} is AS {theirs.asn}"
-        if neighbor.local is not None and neighbor.local not in addresses:
+        if neighbor.local is not None and neighbor.local not in mine.addresses:
             return f"its local_addr {neighbor.local} is on no interface"
         return None
 

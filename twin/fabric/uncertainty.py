@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from twin.fabric.finding import Gap
 from twin.fabric.model import ASSUMED_CABLE_M, Endpoint, Fabric, Timing
 from twin.fabric.switch import Switch
 from twin.fabric.units import show_time
@@ -20,19 +21,6 @@ _UNMODELLED_TABLES = {
     "ROUTE_MAP": "route maps",
     "PBH_RULE": "policy-based hashing",
 }
-
-
-@dataclass(frozen=True)
-class Gap:
-    """A feature on the RoCE path that the twin does not model, so that a pass proves nothing."""
-
-    device: str
-    feature: str
-    voids_failures: bool = False
-    """It changes forwarding or buffering so much that a failure proves nothing either."""
-
-    def __str__(self) -> str:
-        return f"{self.device} uses {self.feature}, which the twin does not model"
 
 
 def _switch_gaps(fabric: Fabric, switch: Switch, ports: list[str]) -> Iterator[Gap]:
@@ -55,11 +43,10 @@ def _switch_gaps(fabric: Fabric, switch: Switch, ports: list[str]) -> Iterator[G
         if any(interface.vrf for interface in interfaces.routed_on(port)):
             yield Gap(switch.name, "a VRF", voids_failures=True)
         between_switches = fabric.peer(Endpoint(switch.name, port)).node in fabric.switches
-        attached = (fabric.attachment(nic) for nic in fabric.nics.values())
         if between_switches and (vlans := interfaces.vlans_on(port)):
-            served = (interfaces.vlans_on(end.port) for end in attached if end.node == switch.name)
-            unrouted = not interfaces.routed_on(port)
-            if unrouted or any(vlan in vlans for own in served for vlan in own):
+            members = (Endpoint(switch.name, name) for vlan in vlans for name in vlan.tagged)
+            peers = (fabric.peer(end) for end in members if end in fabric.link_at)
+            if not interfaces.routed_on(port) or any(peer in fabric.nic_at for peer in peers):
                 yield Gap(switch.name, "a VLAN that spans switches", voids_failures=True)
 
 
@@ -67,6 +54,8 @@ def _port_gaps(fabric: Fabric, switch: Switch, name: str, lists: list[list[str]]
     port, buffers = switch.ports[name], switch.buffers
     traffic_class = port.traffic_class(fabric.intent.dscp, fabric.intent.priority)
     index = port.tc_to_queue(traffic_class)
+    if port.speed_assumed:
+        yield Gap(switch.name, "its SKU's default speed (a PORT row has no speed)")
     if port.shaped or port.queue(index).shaped:
         yield Gap(switch.name, "a shaper (SCHEDULER pir)")
     if port.pfc and not port.pfc_to_queue.name:
@@ -91,7 +80,7 @@ def gaps(fabric: Fabric, crossed: Collection[Endpoint]) -> list[Gap]:
     for end in sorted(crossed):
         if end.node in fabric.switches:
             by_switch.setdefault(end.node, []).append(end.port)
-    found: list[Gap] = []
+    found = list(fabric.gaps)
     for name, ports in by_switch.items():
         switch = fabric.switches[name]
         found += _switch_gaps(fabric, switch, ports)

@@ -9,15 +9,59 @@ from pathlib import Path
 from typing import Any
 
 from twin.errors import InputError
-from twin.fabric.config import REFERENCES, Config, MutableTables, Tables, copy_tables
+from twin.fabric.chip import chip_of_sku
+from twin.fabric.config import (
+    CURRENT_VERSION,
+    REFERENCES,
+    Config,
+    MutableTables,
+    Tables,
+    copy_tables,
+)
+from twin.formats import limits
 from twin.formats.text import read_json
 
-CURRENT_VERSION = "version_202605_01"
 _BRACKETS = re.compile(r"\[\w+[|:]([^\]]*)\]")
 
 
 def _scalar(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
     return str(value).lower() if isinstance(value, bool) else "" if value is None else str(value)
+
+
+def _unwrapped(data: dict[str, Any], source: str) -> dict[str, Any]:
+    """The tables inside a wrapper such as {"config_db": {...}} or {"CONFIG_DB": {...}}."""
+    for _ in range(limits.DEPTH):
+        if any(_is_table(name) and isinstance(rows, dict) for name, rows in data.items()):
+            break
+        inner = {name: value for name, value in data.items() if value and isinstance(value, dict)}
+        if sum(name.startswith("asic") for name in inner) > 1:
+            raise InputError(source, "it holds several ASICs' configs", "Give one ASIC's file.")
+        if not inner:
+            break
+        data = max(inner.values(), key=lambda value: (sum(map(_is_table, value)), len(value)))
+    return data
+
+
+def _is_table(name: str) -> bool:
+    table = name.partition("|")[0]
+    return table.isupper() and table != "CONFIG_DB"
+
+
+def _fields(row: dict[str, Any]) -> dict[str, str | list[str]]:
+    # redis-dump wraps each row. Redis marks a list with @, and an empty row with NULL.
+    if row.get("type") == "hash" and isinstance(row.get("value"), dict):
+        row = row["value"]
+    found: dict[str, str | list[str]] = {}
+    for field, value in row.items():
+        if isinstance(value, list):
+            found[field] = [_scalar(item) for item in value]
+        elif field.endswith("@"):
+            found[field[:-1]] = _scalar(value).split(",")
+        elif field != "NULL":
+            found[field] = _scalar(value)
+    return found
 
 
 def normalise(data: Any, source: str) -> MutableTables:
@@ -25,7 +69,7 @@ def normalise(data: Any, source: str) -> MutableTables:
     if not isinstance(data, dict):
         raise InputError(source, "it is not a JSON object", "Give a SONiC config_db.json.")
     tables: MutableTables = {}
-    for name, rows in data.items():
+    for name, rows in _unwrapped(data, source).items():
         table, flat, flat_key = name.partition("|")
         if not isinstance(rows, dict):
             if table.isupper() and rows:
@@ -41,10 +85,9 @@ def normalise(data: Any, source: str) -> MutableTables:
                     "the row is not an object",
                     'Write it like {"field": "value"}, or {} if it has no fields.',
                 )
-            found[key] = {
-                field: [_scalar(item) for item in v] if isinstance(v, list) else _scalar(v)
-                for field, v in row.items()
-            }
+            found[key] = _fields(row)
+    if len(tables.get("PORT", ())) > limits.PORTS:
+        raise InputError(source, f"it has more than {limits.PORTS} ports", "Check the PORT table.")
     return tables
 
 
@@ -76,6 +119,16 @@ def migrate(tables: Tables) -> MutableTables:
     version = tuple(int(part) for part in re.findall(r"[0-9]{1,9}", text))
     if not version and "PFC_WD_TABLE" in result:
         result["PFC_WD"] = result.pop("PFC_WD_TABLE")
+    config = Config(result)
+    chip = chip_of_sku(config.metadata.text("hwsku"))
+    if chip and not chip.spectrum and chip.name != "reference":
+        if version <= (1, 0, 6):
+            result["DEVICE_METADATA"]["localhost"]["buffer_model"] = "traditional"
+        first_map = config.first("DSCP_TO_TC_MAP").key
+        if version <= (2, 0, 0) and first_map and chip.name.startswith(("trident", "tomahawk")):
+            result.setdefault("PORT_QOS_MAP", {}).setdefault(
+                "global", {"dscp_to_tc_map": first_map}
+            )
     if version <= (3, 0, 2):
         strip_brackets(result)
     if version <= (3, 0, 4):

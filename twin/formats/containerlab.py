@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 from ipaddress import IPv4Interface, IPv4Network
@@ -12,10 +14,11 @@ from typing import Any
 from twin.errors import InputError, unknown
 from twin.fabric import units
 from twin.fabric.interfaces import ipv4_prefix
-from twin.formats.text import YamlFile
+from twin.formats import limits
+from twin.formats.yaml_file import YamlFile
 
 ROLE_LABEL = "roce-twin.role"
-DEFAULT_SUBNET = "172.20.20.0/24"
+_DEFAULT_SUBNET = "172.20.20.0/24"
 _TOP_KEYS = ("name", "prefix", "mgmt", "settings", "topology", "debug")
 _TOPOLOGY_KEYS = ("defaults", "kinds", "groups", "nodes", "links")
 _LINK_KEYS = ("endpoints", "type", "vars", "labels", "mtu", "ipv4", "ipv6")
@@ -74,6 +77,8 @@ _NODE_KEYS = [
 ]
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.|-]{0,62}")
 _ADDRESS = re.compile(r"\bip\s+a\w*\s+(?:add|replace)\s+(\S+)\s+dev\s+([\w.-]+)")
+_VARIABLE = re.compile(r"\$\$|\$([A-Za-z_]\w*)|\$\{([A-Za-z_]\w*)(?:(:?[-=+])([^}\n]*))?\}")
+_GO_TEMPLATE = re.compile(r"^[^#\n]*\{\{", re.M)
 Keys = tuple[str | int, ...]
 
 
@@ -82,6 +87,7 @@ class Node:
     name: str
     kind: str
     image: str
+    group: str
     role: str
     on_management_network: bool
     config: Path | None
@@ -101,9 +107,11 @@ class Cable:
 class Topology:
     file: YamlFile
     name: str
-    subnet: IPv4Network
+    subnet: IPv4Network | None
+    """The management network, if the file describes one."""
     nodes: Mapping[str, Node]
     cables: tuple[Cable, ...]
+    assumptions: tuple[str, ...]
 
 
 def find_topology(path: Path) -> Path:
@@ -113,6 +121,7 @@ def find_topology(path: Path) -> Path:
             raise InputError(str(path), "no such file or folder", "Make a fabric with `twin new`.")
         return path
     found = sorted([*path.glob("*.clab.yml"), *path.glob("*.clab.yaml")])
+    found = found or sorted(path.glob("*.clab.gotmpl"))
     if len(found) != 1:
         problem = f"it holds {len(found) or 'no'} *.clab.yml files"
         fix = "Name the one you mean." if found else "Name a topology file, or run `twin new`."
@@ -122,7 +131,33 @@ def find_topology(path: Path) -> Path:
 
 class _Reader:
     def __init__(self, path: Path) -> None:
-        self.file = YamlFile(path)
+        self.assumptions: list[str] = []
+        self.file = YamlFile(path, lambda text: self.substitute(path, text))
+
+    def substitute(self, path: Path, text: str) -> str:
+        """Fill in $VARIABLES from the environment. As in containerlab, unset ones stay."""
+        if template := _GO_TEMPLATE.search(text):
+            line = text.count("\n", 0, template.end()) + 1
+            raise InputError(
+                f"{path}:{line}",
+                "this is a Go template, which only containerlab can render",
+                f"Run `sudo containerlab deploy --dry-run -t {shlex.quote(str(path))} "
+                "--export-rendered rendered.clab.yml`, and name that file.",
+            )
+
+        def value(match: re.Match[str]) -> str:
+            name, operator, word = match[1] or match[2], match[3] or "", match[4] or ""
+            if not name:
+                return "$"
+            found = os.environ.get(name)
+            present = bool(found) if operator.startswith(":") else found is not None
+            if operator.endswith("+"):
+                return word if present else ""
+            if operator and not present:
+                return word
+            return match[0] if found is None else found
+
+        return _VARIABLE.sub(value, text)
 
     def error(self, keys: Keys, problem: str, fix: str) -> InputError:
         return InputError(self.file.place(keys), problem, fix)
@@ -184,7 +219,7 @@ class _Reader:
         addresses: dict[str, IPv4Interface] = {}
         for text, interface in _ADDRESS.findall("\n".join(node["exec"])):
             try:
-                if address := ipv4_prefix("", text):
+                if "$" not in text and (address := ipv4_prefix("", text)):
                     addresses.setdefault(interface.partition(".")[0], address)
             except InputError as error:
                 raise error.within(self.file.place((*keys, "exec"))) from None
@@ -192,6 +227,7 @@ class _Reader:
             name,
             str(node.get("kind", "")),
             str(node.get("image", "")),
+            str(node.get("group", "")),
             node["labels"].get(ROLE_LABEL, ""),
             node.get("network-mode") in (None, "bridge"),
             self.config_path(name, node),
@@ -224,10 +260,15 @@ class _Reader:
             raise error.within(self.file.place((*keys, "vars", "cable"))) from None
         return Cable(keys, tuple(self.end(end, keys, nodes) for end in ends), metres)
 
-    def subnet(self, top: dict[str, Any]) -> IPv4Network:
-        text = self.mapping(top.get("mgmt"), ("mgmt",)).get("ipv4-subnet", DEFAULT_SUBNET)
+    def subnet(self, top: dict[str, Any]) -> IPv4Network | None:
+        if "mgmt" not in top:
+            return None
+        text = str(self.mapping(top["mgmt"], ("mgmt",)).get("ipv4-subnet", _DEFAULT_SUBNET))
+        if text == "auto" or "$" in text:
+            self.assumptions.append(f"the management subnet, {text}, is that of the switches' eth0")
+            return None
         try:
-            return IPv4Network(DEFAULT_SUBNET if text == "auto" else str(text), strict=False)
+            return IPv4Network(text, strict=False)
         except ValueError:
             keys = ("mgmt", "ipv4-subnet")
             raise self.error(keys, f"{text!r} is not a subnet", "Write 172.20.20.0/24.") from None
@@ -240,8 +281,16 @@ def read_topology(path: Path) -> Topology:
     listed = reader.mapping(topology.get("nodes"), ("topology", "nodes"))
     if not listed:
         raise reader.error(("topology",), "there are no nodes", "List them under topology.nodes.")
-    nodes = {name: reader.node(topology, name, own) for name, own in listed.items()}
     links = reader.sequence(topology.get("links"), ("topology", "links"))
+    for kind, size, most in (
+        ("nodes", len(listed), limits.NODES),
+        ("links", len(links), limits.LINKS),
+    ):
+        if size > most:
+            raise reader.error(
+                ("topology", kind), f"there are more than {most:,}", "Split the fabric."
+            )
+    nodes = {name: reader.node(topology, name, own) for name, own in listed.items()}
     cables = tuple(reader.cable(link, index, nodes) for index, link in enumerate(links))
     name = str(top.get("name") or reader.file.path.name.partition(".")[0])
-    return Topology(reader.file, name, reader.subnet(top), nodes, cables)
+    return Topology(reader.file, name, reader.subnet(top), nodes, cables, tuple(reader.assumptions))

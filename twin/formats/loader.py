@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-import re
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 from ipaddress import IPv4Address, IPv4Interface
@@ -12,35 +12,32 @@ from pathlib import Path
 
 from twin.errors import InputError, unknown
 from twin.fabric.chip import CHIPS, identify
-from twin.fabric.config import port_number
+from twin.fabric.config import Config, port_number
+from twin.fabric.design.planner import OOBM
+from twin.fabric.finding import Gap, Waiver
 from twin.fabric.host import Host, Nic, NicSettings
 from twin.fabric.management import eth0_address
 from twin.fabric.model import Endpoint, Fabric, Intent, Link, Timing
 from twin.fabric.switch import Switch
-from twin.formats import schema
+from twin.formats import schema, wiring_only
 from twin.formats.config_db import read_config
-from twin.formats.containerlab import Cable, Node, Topology, read_topology
+from twin.formats.containerlab import Cable, Topology, read_topology
 from twin.formats.pg_lookup import read_lookup
-from twin.formats.settings import Settings, SwitchSection
-from twin.formats.text import YamlFile
+from twin.formats.roles import BRIDGES, classify, is_sonic
+from twin.formats.settings import HostSection, Settings, SwitchSection
+from twin.formats.template import read_template
+from twin.formats.yaml_file import YamlFile
 
-_BRIDGES = ("bridge", "ovs-bridge")
 
-
-def front_panel_port(switch: Switch, interface: str) -> str | None:
-    """The port behind a topology's interface: its own name, or `ethN` for the Nth port."""
-    if interface in switch.ports:
-        return interface
-    match = re.fullmatch(r"eth([1-9][0-9]{0,3})", interface)
-    if not match:
-        return None
-    names, position = list(switch.ports), int(match[1]) - 1
+def front_panel_ports(switch: Switch) -> dict[str, str]:
+    """The port behind each name that a topology may use: its own, its alias, or `ethN`."""
+    names = list(switch.ports)
     stride = math.gcd(*map(port_number, names))
     # With evenly numbered ports, a config may list only some of them.
-    if stride in (4, 8):
-        name = f"Ethernet{stride * position}"
-        return name if name in switch.ports else None
-    return names[position] if position < len(names) else None
+    numbers = [port_number(n) // stride for n in names] if stride in (4, 8) else range(len(names))
+    aliases = {switch.config.entry("PORT", name).text("alias", name): name for name in names}
+    numbered = {f"eth{number + 1}": name for number, name in zip(numbers, names, strict=True)}
+    return aliases | numbered | {name: name for name in names}
 
 
 class _Loader:
@@ -50,116 +47,161 @@ class _Loader:
         found = [p for name in ("twin.yml", "twin.yaml") if (p := self.folder / name).exists()]
         self.file = YamlFile(found[0]) if found else None
         self.settings = schema.parse(self.file, Settings) if self.file else Settings()
-        self.assumptions: list[str] = []
-        self.lookup = cache(read_lookup)
-        self.switches: dict[str, Switch] = {}
+        self.roles = classify(topology)
+        self.assumptions = list(topology.assumptions)
+        self.gaps: list[Gap] = []
+        self.lookup, self.template = cache(read_lookup), cache(read_template)
+        self.eth0: dict[str, Cable] = {}
+        self.cables = self.modelled_cables()
+        self.supplied = None if self.roles.configs else self.supply()
+        self.switches = {
+            name: self.switch(name, role) for name, role in self.roles.switches.items()
+        }
 
-    def config_path(self, node: Node) -> Path | None:
-        """Where a switch's config is, or None if the node is no switch."""
-        usual = self.folder / "configs" / node.name / "config_db.json"
-        named = node.config is not None and node.config.name == usual.name
-        if "sonic" in node.kind or named or usual.exists():
-            return node.config or usual
-        return None
+    def place(self, *keys: str | int) -> str:
+        return self.topology.file.place(keys)
 
-    def switch(self, node: Node, path: Path, role: str) -> Switch:
+    def modelled_cables(self) -> list[Cable]:
+        """Those that join a switch's front panel to another switch or to a host."""
+        switches, kept, used, left_out = self.roles.switches, [], set(), []
+        for cable in self.topology.cables:
+            for end in cable.ends:
+                if end in used and end[0] in switches.keys() | self.roles.hosts:
+                    problem = f"{':'.join(end)} is cabled twice"
+                    raise InputError(
+                        self.place(*cable.keys), problem, "Give each link its own port."
+                    )
+                used.add(end)
+            own = [node for node, _ in cable.ends if node in switches]
+            others = [n for n, _ in cable.ends if n not in switches and n not in self.roles.hosts]
+            if managed := [node for node in own if (node, "eth0") in cable.ends]:
+                self.eth0 |= dict.fromkeys(managed, cable)
+            elif own and not others and len({node for node, _ in cable.ends}) == 2:
+                kept.append(cable)
+            else:
+                left_out.append(" - ".join(":".join(end) for end in cable.ends))
+                kinds = {self.topology.nodes[n].kind for n in others if n in self.topology.nodes}
+                for kind in kinds.difference(BRIDGES) if own else ():
+                    self.gaps.append(
+                        Gap(own[0], f"a neighbour of kind {kind}", voids_failures=True)
+                    )
+        if left_out:
+            more = f" and {len(left_out) - 3} more" if len(left_out) > 3 else ""
+            self.assumptions.append(
+                f"links that join no switch to a switch or host are left out: "
+                f"{', '.join(left_out[:3])}{more}"
+            )
+        return kept
+
+    def supply(self) -> wiring_only.Supplied:
+        if self.roles.switches:
+            self.assumptions.append(wiring_only.ASSUMPTION)
+        for node in map(self.topology.nodes.__getitem__, self.roles.switches):
+            if node.config or not is_sonic(node):
+                feature = "a configuration that is not a config_db.json"
+                self.gaps.append(Gap(node.name, feature, voids_failures=True))
+        return wiring_only.supply(self.roles, self.cables)
+
+    def switch(self, name: str, role: str) -> Switch:
         given: dict[str, object] = {}
-        for key in ("defaults", role, node.name):
+        for key in ("defaults", role, name):
             given |= self.settings.switches.get(key, SwitchSection()).model_dump(exclude_none=True)
         section = SwitchSection.model_validate(given)
-        config = read_config(path)
+        lookup = self.lookup(self.beside(section.pg_lookup)) if section.pg_lookup else None
+        if self.supplied:
+            config = Config(self.supplied.tables[name], f"the config supplied for {name}")
+        else:
+            config = read_config(self.roles.configs[name])
+        if section.template:
+            template = self.template(tuple(map(self.beside, section.template)), lookup)
+            tables = template.applied(config, section.host_port, section.fabric_port, section.pfcwd)
+            config = Config(tables, f"{config.source} with {template.source}")
         chip = CHIPS[section.chip] if section.chip else identify(config)
         if section.cell:
             chip = replace(chip, cell_bytes=section.cell, assumed=False)
         chip = replace(chip, memory_bytes=section.memory)
-        lookup = self.lookup(self.folder / section.pg_lookup) if section.pg_lookup else None
-        eth0 = [c for c in self.topology.cables if (node.name, "eth0") in c.ends]
-        oobm = self.reaches_bridge(eth0[0]) if eth0 else node.on_management_network
-        return Switch(node.name, role, config, chip, lookup, section.ports, oobm).validated()
+        oobm = self.topology.nodes[name].on_management_network or bool(self.supplied)
+        if name in self.eth0:
+            kinds = {
+                n: self.topology.nodes[n].kind for n, _ in self.eth0[name].ends if n != "mgmt-net"
+            }
+            oobm = len(kinds) < 2 or any(kind in BRIDGES for kind in kinds.values())
+        return Switch(name, role, config, chip, lookup, section.ports, oobm).validated()
 
-    def reaches_bridge(self, cable: Cable) -> bool:
-        nodes = self.topology.nodes
-        return any(
-            n == "mgmt-net" or (n in nodes and nodes[n].kind in _BRIDGES) for n, _ in cable.ends
-        )
-
-    def endpoint(self, cable: Cable, node: str, interface: str) -> Endpoint:
-        if node not in self.switches:
-            return Endpoint(node, interface)
-        switch = self.switches[node]
-        port = front_panel_port(switch, interface)
-        if port is None:
-            raise InputError(
-                self.topology.file.place(cable.keys),
-                f"unknown port {interface!r}: it matches no PORT row of {switch.config.source}",
-                (
-                    f"ethN is the switch's Nth port. It has "
-                    f"{', '.join(list(switch.ports)[:12]) or 'none'}."
-                ),
-            )
-        return Endpoint(node, port)
+    def beside(self, name: str) -> Path:
+        return Path(os.path.normpath(self.folder / name))
 
     def links(self) -> tuple[Link, ...]:
+        names = {name: front_panel_ports(switch) for name, switch in self.switches.items()}
         links, used = [], set()
-        for cable in self.topology.cables:
-            names = [node for node, _ in cable.ends]
-            if any(node in self.switches and port == "eth0" for node, port in cable.ends):
-                continue
-            modelled = [
-                n in self.switches
-                or (n in self.topology.nodes and self.topology.nodes[n].kind == "linux")
-                for n in names
-            ]
-            if len(names) < 2 or not all(modelled) or not self.switches.keys() & names:
-                text = " - ".join(":".join(end) for end in cable.ends)
-                self.assumptions.append(
-                    f"the link {text} is left out: only SONiC switches and Linux hosts are modelled"
-                )
-                continue
-            a, b = (self.endpoint(cable, *end) for end in cable.ends)
-            for end in (a, b):
-                if end in used:
-                    place = self.topology.file.place(cable.keys)
+        for cable in self.cables:
+            ends = []
+            for node, interface in cable.ends:
+                port = self.supplied.ports.get((node, interface)) if self.supplied else None
+                port = port or (names[node].get(interface) if node in names else interface)
+                if port is None:
+                    switch = self.switches[node]
                     raise InputError(
-                        place, f"{end} is cabled twice", "Give each link its own port."
+                        self.place(*cable.keys),
+                        (
+                            f"unknown port {interface!r}: it matches no PORT row of "
+                            f"{switch.config.source}"
+                        ),
+                        (
+                            f"ethN is the switch's Nth port. It has "
+                            f"{', '.join(list(switch.ports)[:12]) or 'none'}."
+                        ),
                     )
-                used.add(end)
-            links.append(Link(a, b, cable.length_m))
+                ends.append(Endpoint(node, port))
+                if ends[-1] in used:
+                    problem = f"{ends[-1]} is cabled twice"
+                    raise InputError(
+                        self.place(*cable.keys), problem, "Give each link its own port."
+                    )
+                used.add(ends[-1])
+            links.append(Link(ends[0], ends[1], cable.length_m))
         return tuple(links)
 
     def free_address(self, end: Endpoint, port: Endpoint, taken: set[IPv4Address]) -> IPv4Interface:
-        for interface in self.switches[port.node].interfaces.routed_on(port.port):
-            for own in interface.addresses:
-                for ip in own.network.hosts():
-                    if ip != own.ip and ip not in taken:
-                        address = IPv4Interface((ip, own.network.prefixlen))
-                        self.assumptions.append(f"{end} is given the address {address}")
-                        return address
-        raise InputError(
-            self.topology.file.place(("topology", "nodes", end.node)),
-            f"{end} has no address, and {port} is in no subnet to take one from",
-            f"Set hosts.{end.node}.address in twin.yml, or give {port} a VLAN with an address.",
+        address = self.switches[port.node].interfaces.free_address(port.port, taken)
+        if address is None:
+            raise InputError(
+                self.place("topology", "nodes", end.node),
+                f"{end} has no address, and {port} is in no subnet to take one from",
+                f"Set hosts.{end.node}.address in twin.yml, or give {port} a VLAN with an address.",
+            )
+        self.assumptions.append(
+            "hosts with no stated address take a free one in their port's subnet"
         )
+        return address
 
-    def hosts(self, links: tuple[Link, ...]) -> dict[str, Host]:
+    def host_section(self, key: str) -> HostSection:
+        try:
+            return self.settings.hosts[key].resolved(self.folder)
+        except InputError as error:
+            raise error.within(self.file.place(("hosts", key)) if self.file else key) from None
+
+    def hosts(self, links: Iterable[Link]) -> dict[str, Host]:
         cabled: dict[str, dict[Endpoint, Endpoint]] = {name: {} for name in self.topology.nodes}
         for link in links:
             for end in link.ends:
                 if end.node not in self.switches:
                     cabled[end.node][end] = link.other(end)
-        sections = self.settings.hosts
+        sections = {key: self.host_section(key) for key in self.settings.hosts}
+        usual = sections.get("defaults", HostSection()).over(NicSettings())
         taken = {a.ip for node in self.topology.nodes.values() for a in node.addresses.values()}
         taken |= {section.address.ip for section in sections.values() if section.address}
         hosts = {}
         for name, ends in cabled.items():
             node, nics = self.topology.nodes[name], []
             for end, port in ends.items():
-                settings, address = NicSettings(), node.addresses.get(end.port)
-                for key in filter(sections.__contains__, ("defaults", name, str(end))):
+                settings, address = usual, node.addresses.get(end.port)
+                for key in filter(sections.__contains__, (name, str(end))):
                     settings, address = (
                         sections[key].over(settings),
                         sections[key].address or address,
                     )
+                address = self.supplied.addresses[end] if self.supplied else address
                 address = address or self.free_address(end, port, taken)
                 taken.add(address.ip)
                 nics.append(
@@ -172,22 +214,19 @@ class _Loader:
     def jump(self) -> IPv4Interface | None:
         """The jump host's address: as set, or the last in the management subnet."""
         attached = [switch for switch in self.switches.values() if switch.oobm]
-        if not attached or self.settings.management.jump:
+        if not attached or (self.settings.management.jump and not self.supplied):
             return self.settings.management.jump
-        subnet = self.topology.subnet
-        if "mgmt" not in self.topology.file.data:
-            # The topology says nothing, so the configs' own subnet is the better guess.
-            subnet = next((a.network for a in map(eth0_address, attached) if a), subnet)
+        # Where the topology says nothing, the configs' own subnet is the better guess.
+        own = (address.network for address in map(eth0_address, attached) if address)
+        subnet = OOBM if self.supplied else self.topology.subnet or next(own, OOBM)
         return IPv4Interface((subnet[max(0, subnet.num_addresses - 2)], subnet.prefixlen))
 
     def check_names(self, fabric: Fabric) -> None:
         known = {
-            "hosts": ["defaults", *fabric.hosts, *map(str, fabric.nic_at)],
-            "switches": [
-                "defaults",
-                *{s.role: 0 for s in fabric.switches.values()},
-                *fabric.switches,
-            ],
+            "hosts": dict.fromkeys(["defaults", *fabric.hosts, *map(str, fabric.nic_at)]),
+            "switches": dict.fromkeys(
+                ["defaults", *self.roles.switches.values(), *fabric.switches]
+            ),
         }
         for section, names in known.items():
             for name in getattr(self.settings, section):
@@ -196,9 +235,10 @@ class _Loader:
         owners: dict[IPv4Address, Endpoint] = {}
         for end, nic in fabric.nic_at.items():
             if (owner := owners.setdefault(nic.address.ip, end)) != end:
-                place = self.topology.file.place(("topology", "nodes", end.node))
                 problem = f"{owner} and {end} both have the address {nic.address.ip}"
-                raise InputError(place, problem, "Give each its own.")
+                raise InputError(
+                    self.place("topology", "nodes", end.node), problem, "Give each its own."
+                )
 
     def timing(self) -> Timing:
         given, usual = self.settings.timing, Timing()
@@ -210,65 +250,57 @@ class _Loader:
         )
 
     def fabric(self) -> Fabric:
-        nodes = self.topology.nodes
-        paths = {name: path for name, node in nodes.items() if (path := self.config_path(node))}
-        if not paths:
-            place = self.topology.file.place(("topology", "nodes"))
-            fix = "Give the switches the kind sonic-vs, and each a configs/NAME/config_db.json."
-            raise InputError(place, "there is no SONiC switch", fix)
-        hosts = {name for name, node in nodes.items() if name not in paths and node.kind == "linux"}
-        serving = {
-            n for c in self.topology.cables for n, _ in c.ends if hosts & dict(c.ends).keys()
-        }
-        for name, path in paths.items():
-            role = nodes[name].role or ("leaf" if name in serving else "spine")
-            self.switches[name] = self.switch(nodes[name], path, role)
-        links = self.links()
-        cabled_hosts = self.hosts(links)
-        if "defaults" not in self.settings.hosts:
+        links, settings = self.links(), self.settings
+        hosts = self.hosts(links)
+        if "defaults" not in settings.hosts:
             self.assumptions.append(
                 "twin.yml gives no hosts.defaults: NICs trust DSCP, send ToS 106 and have PFC on 3"
             )
         fabric = Fabric(
             self.topology.name,
             self.switches,
-            cabled_hosts,
+            hosts,
             links,
-            Intent(**self.settings.roce.model_dump()),
+            Intent(**settings.roce.model_dump()),
             self.timing(),
-            self.jump(),
-            tuple(self.assumptions),
-            self.topology.file.path,
+            oobm_jump=self.jump(),
+            assumptions=tuple(dict.fromkeys(self.assumptions)),
+            path=self.topology.file.path,
+            oobm_routed=settings.management.routed,
+            gaps=tuple(dict.fromkeys(self.gaps)),
+            waivers=tuple(Waiver(**waiver.model_dump()) for waiver in settings.waivers),
+            stack=settings.stack.model_dump(exclude_none=True),
+            written=(len(self.topology.nodes), len(self.topology.cables)),
         )
         self.check_names(fabric)
         return fabric
 
 
-def _require_lookup(fabric: Fabric) -> None:
-    """Refuse to guess headroom that a real switch would take from a file we were not given."""
+def unknown_headroom(fabric: Fabric) -> Iterable[tuple[Endpoint, int]]:
+    """Ports and RoCE priority groups whose headroom lies in a lookup file that was not given."""
     for switch in fabric.switches.values():
         if switch.lookup or switch.config.dynamic_buffers:
             continue
         rows = switch.config.by_index("BUFFER_PG")
         for name, port in switch.ports.items():
-            group = port.group_of(fabric.intent.priority)
+            end, group = Endpoint(switch.name, name), port.group_of(fabric.intent.priority)
+            wanted = end in fabric.link_at and fabric.intent.priority in port.pfc and port.cable_m
             if (
-                Endpoint(switch.name, name) in fabric.link_at
-                and fabric.intent.priority in port.pfc
-                and port.cable_m
+                wanted
                 and group not in rows.get(name, {})
                 and group not in switch.buffers.groups[name]
             ):
-                raise InputError(
-                    f"{switch.config.source}: BUFFER_PG|{name}|{group}",
-                    "PFC is on but the row is missing. A switch makes it from its SKU's "
-                    "pg_profile_lookup.ini, and that file was not given",
-                    "Add the row, or name the file in twin.yml as switches.defaults.pg_lookup.",
-                )
+                yield end, group
 
 
 def load(path: str | os.PathLike[str]) -> Fabric:
     """Read a fabric from a containerlab topology file, or from the folder that holds one."""
     fabric = _Loader(read_topology(Path(path))).fabric()
-    _require_lookup(fabric)
+    for end, group in unknown_headroom(fabric):
+        raise InputError(
+            f"{fabric.switches[end.node].config.source}: BUFFER_PG|{end.port}|{group}",
+            "PFC is on but the row is missing. A switch makes it from its SKU's "
+            "pg_profile_lookup.ini, and that file was not given",
+            "Add the row, or name the file in twin.yml as switches.defaults.pg_lookup.",
+        )
     return fabric

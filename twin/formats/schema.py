@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from twin.errors import InputError, unknown
 from twin.fabric import units
-from twin.formats.text import YamlFile
+from twin.formats.yaml_file import YamlFile
 
 FORMAT = 1
 

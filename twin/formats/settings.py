@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from ipaddress import IPv4Interface
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
+from twin.errors import unknown
 from twin.fabric.chip import CHIPS
+from twin.fabric.finding import RULES
 from twin.fabric.host import DCQCN, NicSettings
 from twin.fabric.model import Intent
+from twin.formats.nic_text import from_mlnx_qos, from_nccl
 from twin.formats.schema import Bytes, Speed, Strict, Time, explain
+from twin.formats.text import read_text
 
 Dscp = Annotated[int, Field(ge=0, le=63)]
 Priority = Annotated[int, Field(ge=0, le=7)]
@@ -22,6 +28,13 @@ class RoceSection(Strict):
     dscp: Dscp = Intent.dscp
     priority: Priority = Intent.priority
     cnp_dscp: Dscp = Intent.cnp_dscp
+
+
+class StackSection(Strict):
+    driver: str | None = None
+    firmware: str | None = None
+    cuda: str | None = None
+    nccl: str | None = None
 
 
 class HostSection(Strict):
@@ -39,6 +52,9 @@ class HostSection(Strict):
     rx_buffer: Bytes | None = None
     rx_rate: Speed | None = None
     address: IPv4Interface | None = None
+    stack: StackSection | None = None
+    mlnx_qos: str | None = None
+    nccl: dict[str, str] | str | None = None
 
     @field_validator("dcqcn", mode="before")
     @classmethod
@@ -60,9 +76,24 @@ class HostSection(Strict):
             raise ValueError(f"this is mlnx_qos's mask. List the priorities instead: {wanted}")
         return value
 
+    def resolved(self, folder: Path) -> HostSection:
+        """With `mlnx_qos` and `nccl`, pasted or named as files, turned into settings."""
+
+        def text(value: str) -> str:
+            return value if re.search("[\n=]", value) else read_text(folder / value)
+
+        found = from_mlnx_qos(text(self.mlnx_qos), "mlnx_qos") if self.mlnx_qos else {}
+        if self.nccl is not None:
+            found |= from_nccl(text(self.nccl) if isinstance(self.nccl, str) else self.nccl, "nccl")
+        own = self.model_dump(exclude_none=True, exclude={"mlnx_qos", "nccl"})
+        return _host_section(found | own, "nccl")
+
     def over(self, base: NicSettings) -> NicSettings:
         """`base`, with whatever this section sets."""
-        given: dict[str, Any] = self.model_dump(exclude_none=True, exclude={"address"})
+        given: dict[str, Any] = self.model_dump(
+            exclude_none=True, exclude={"address", "mlnx_qos", "nccl"}
+        )
+        given["stack"] = {**base.stack, **given.get("stack", {})}
         if "pfc" in given:
             given["pfc"] = frozenset(given["pfc"])
         if "dcqcn" in given:
@@ -78,6 +109,10 @@ class SwitchSection(Strict):
     memory: Bytes | None = None
     ports: Annotated[int, Field(ge=1, le=1024)] | None = None
     pg_lookup: str | None = None
+    template: list[str] | None = None
+    host_port: str | None = None
+    fabric_port: str | None = None
+    pfcwd: bool | None = None
 
     @field_validator("chip")
     @classmethod
@@ -98,6 +133,22 @@ class TimingSection(Strict):
 
 class ManagementSection(Strict):
     jump: IPv4Interface | None = None
+    routed: bool = False
+
+
+class WaiverSection(Strict):
+    rule: str
+    reason: Annotated[str, Field(pattern=r"\S")]
+    device: str = "*"
+    table: str = "*"
+    key: str = "*"
+
+    @field_validator("rule")
+    @classmethod
+    def _known(cls, value: str) -> str:
+        if value not in RULES:
+            raise ValueError(str(unknown("", "rule", value, sorted(RULES))))
+        return value
 
 
 class Settings(Strict):
@@ -107,11 +158,29 @@ class Settings(Strict):
     switches: dict[str, SwitchSection] = Field(default_factory=dict)
     timing: TimingSection = TimingSection()
     management: ManagementSection = ManagementSection()
+    stack: StackSection = StackSection()
+    waivers: list[WaiverSection] = Field(default_factory=list)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_sections(cls, data: dict[str, Any]) -> dict[str, Any]:
+        """A section whose lines are all commented out is as good as absent."""
+        return {
+            key: {k: {} if v is None else v for k, v in value.items()}
+            if key in ("hosts", "switches") and isinstance(value, dict)
+            else value
+            for key, value in data.items()
+            if value is not None
+        }
+
+
+def _host_section(given: Mapping[str, object], where: str) -> HostSection:
+    try:
+        return HostSection.model_validate(dict(given))
+    except ValidationError as error:
+        raise explain(error, HostSection, lambda keys: f"{where}: {keys[0]}") from None
 
 
 def change_nic(base: NicSettings, changes: Mapping[str, object], where: str) -> NicSettings:
     """Apply settings written as they are in twin.yml."""
-    try:
-        return HostSection.model_validate(dict(changes)).over(base)
-    except ValidationError as error:
-        raise explain(error, HostSection, lambda keys: f"{where}: {keys[0]}") from None
+    return _host_section(changes, where).over(base)

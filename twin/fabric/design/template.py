@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 from twin.errors import InputError, unknown
 from twin.fabric import lossless_pg, units
@@ -21,7 +21,6 @@ from twin.fabric.config import (
     port_number,
 )
 from twin.fabric.lossless_pg import LOSSLESS_POOL, Lookup
-from twin.formats import config_db
 
 _SHARED_TABLES = (
     *REFERENCES["PORT_QOS_MAP"].values(),
@@ -50,8 +49,13 @@ class Template:
     @cached_property
     def port_names(self) -> list[str]:
         names = {*self.tables.get("PORT", {}), *self.config.by_port("PORT_QOS_MAP")}
+        names |= self.config.by_index("BUFFER_PG").keys()
         names |= {name for entry in self.config.rows("CABLE_LENGTH") for name in entry.row}
         return sorted(names - {"global", "CPU"}, key=lambda name: (port_number(name), name))
+
+    @property
+    def ports(self) -> int:
+        return self.port_count or len(self.port_names)
 
     @cached_property
     def dynamic(self) -> bool:
@@ -103,14 +107,56 @@ class Template:
         }
         return tables
 
-    def copy_port(self, tables: MutableTables, model: str, name: str) -> None:
-        """Give the port `name`, already in PORT and CABLE_LENGTH, the rows of the port `model`."""
+    def default_watchdog(self) -> dict[str, str | list[str]]:
+        """The PFC_WD row that `pfcwd start_default` gives a switch with this many ports."""
+        timer = str(200 * max(1, math.ceil(self.ports / 32)))
+        return {"action": "drop", "detection_time": timer, "restoration_time": timer}
+
+    def applied(
+        self, config: Config, host_port: str | None, fabric_port: str | None, pfcwd: bool | None
+    ) -> MutableTables:
+        """A switch's tables, with all their QoS replaced by this template's."""
+        gone = (*_SHARED_TABLES, *PORT_TABLES, *INDEXED_TABLES)
+        tables = copy_tables(
+            {name: rows for name, rows in config.tables.items() if name not in gone}
+        )
+        for table, rows in self.switch_tables().items():
+            for key, row in rows.items():
+                tables.setdefault(table, {}).setdefault(key, {}).update(row)
+        members = {entry.parts[-1] for entry in config.rows("VLAN_MEMBER")}
+        host, other = (
+            self.pick_port(host_port, "host_port"),
+            self.pick_port(fabric_port, "fabric_port"),
+        )
+        for name in config.tables.get("PORT", {}):
+            model = host if name in members else other
+            written = self.config.entry("PORT", model)
+            tables["PORT"][name] |= {
+                f: written.text(f) for f in ("mtu", "pfc_asym") if f in written.row
+            }
+            self.copy_port(tables, model, name, self.default_watchdog() if pfcwd else None)
+        return tables
+
+    def copy_port(
+        self,
+        tables: MutableTables,
+        model: str,
+        name: str,
+        watchdog: Mapping[str, str | list[str]] | None = None,
+    ) -> None:
+        """Give the port `name`, already in PORT and CABLE_LENGTH, the rows of the port `model`.
+
+        `watchdog` is its PFC_WD row if the template has none.
+        """
         for table in (*PORT_TABLES, *INDEXED_TABLES):
             for entry in self.config.rows(table):
                 if model in entry.ports():
                     key = f"{name}|{entry.parts[-1]}" if table in INDEXED_TABLES else name
                     tables.setdefault(table, {})[key] = dict(entry.row)
         self._add_lossless_groups(tables, name)
+        if watchdog and name not in tables.setdefault("PFC_WD", {}):
+            tables["PFC_WD"][name] = dict(watchdog)
+            tables["PFC_WD"].setdefault("GLOBAL", {"POLL_INTERVAL": "200"})
 
     def _add_lossless_groups(self, tables: MutableTables, name: str) -> None:
         config = Config(tables, self.source)
@@ -120,9 +166,10 @@ class Template:
             for key in [key for key in rows if key.startswith(f"{name}|")]:
                 if _MADE_BY_BUFFERMGRD.fullmatch(config.entry("BUFFER_PG", key).text("profile")):
                     del rows[key]
-        bound = config.by_index("BUFFER_PG").get(name, {})
-        missing = config.entry("PORT_QOS_MAP", name).priorities("pfc_enable") - bound.keys()
-        if not missing or not units.length_m(config.cable(name)):
+        own = (config.entry("BUFFER_PG", key) for key in rows if key.startswith(f"{name}|"))
+        bound = {index for entry in own for index in entry.indexes()}
+        missing = config.entry("PORT_QOS_MAP", name).priorities("pfc_enable") - bound
+        if not missing or not units.length_m(config.cable(name) or 0):
             return
         if not config.has("BUFFER_POOL", LOSSLESS_POOL):
             raise InputError(
@@ -159,18 +206,3 @@ class Template:
             )
         tables.setdefault("BUFFER_PROFILE", {})[name] = dict(row)
         return name
-
-
-def read_template(paths: Sequence[Path], lookup: Lookup | None) -> Template:
-    """Merge files as `config load` does: field by field, the later winning."""
-    merged: MutableTables = {}
-    for path in paths:
-        for table, rows in config_db.read_tables(path).items():
-            for key, row in rows.items():
-                merged.setdefault(table, {}).setdefault(key, {}).update(row)
-    # A whole file is migrated at boot. A fragment is loaded into a running switch, and is not.
-    if "VERSIONS" in merged or "PORT" in merged:
-        merged = config_db.migrate(merged)
-    else:
-        config_db.strip_brackets(merged)
-    return Template(" + ".join(str(path) for path in paths), merged, lookup)

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import math
 
-from twin.blueprints.template import Template
 from twin.fabric import lossless_pg, units, wire
 from twin.fabric.chip import CHIPS, REFERENCE_SKU
 from twin.fabric.config import MutableTables
+from twin.fabric.design.template import Template
 from twin.fabric.lossless_pg import LOSSLESS_POOL
 
 PORTS = 32
 _MEMORY = 32 * 2**20
 _CELL = CHIPS["reference"].cell_bytes
-_PORT = "Ethernet0"
+PORT = "Ethernet0"
 
 
 def headroom(speed: int, cable: str) -> int:
@@ -48,7 +48,7 @@ def _tables(speed: int, cables: set[str], ports: int) -> MutableTables:
         "TC_TO_QUEUE_MAP": {"ROCE": _identity()},
         "MAP_PFC_PRIORITY_TO_QUEUE": {"ROCE": _identity()},
         "PORT_QOS_MAP": {
-            _PORT: {
+            PORT: {
                 "dscp_to_tc_map": "ROCE",
                 "tc_to_pg_map": "ROCE",
                 "tc_to_queue_map": "ROCE",
@@ -72,9 +72,9 @@ def _tables(speed: int, cables: set[str], ports: int) -> MutableTables:
             }
         },
         "QUEUE": {
-            f"{_PORT}|0": {"scheduler": "best_effort"},
-            f"{_PORT}|3": {"scheduler": "roce", "wred_profile": "ROCE_ECN"},
-            f"{_PORT}|6": {"scheduler": "cnp"},
+            f"{PORT}|0": {"scheduler": "best_effort"},
+            f"{PORT}|3": {"scheduler": "roce", "wred_profile": "ROCE_ECN"},
+            f"{PORT}|6": {"scheduler": "cnp"},
         },
         "BUFFER_POOL": {
             LOSSLESS_POOL: {
@@ -101,11 +101,11 @@ def _tables(speed: int, cables: set[str], ports: int) -> MutableTables:
                 "dynamic_th": "-2",
             },
         },
-        "BUFFER_PG": {f"{_PORT}|0": {"profile": "ingress_lossy_profile"}},
+        "BUFFER_PG": {f"{PORT}|0": {"profile": "ingress_lossy_profile"}},
         "BUFFER_QUEUE": {
-            f"{_PORT}|0-2": {"profile": "egress_lossy_profile"},
-            f"{_PORT}|3": {"profile": "egress_lossless_profile"},
-            f"{_PORT}|4-7": {"profile": "egress_lossy_profile"},
+            f"{PORT}|0-2": {"profile": "egress_lossy_profile"},
+            f"{PORT}|3": {"profile": "egress_lossless_profile"},
+            f"{PORT}|4-7": {"profile": "egress_lossy_profile"},
         },
     }
     for cable in sorted(cables):

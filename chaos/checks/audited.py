@@ -1,0 +1,43 @@
+"""The static audit as a verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from chaos.checks.base import count, despite, unproven_because
+from chaos.verdict import Result, Verdict
+from twin.audit import FAMILIES, audit, waived
+from twin.audit.roce_path import roce_ports
+from twin.fabric.finding import Finding
+from twin.fabric.model import Fabric
+from twin.fabric.uncertainty import alternatives, gaps
+
+# The only families that look at cell sizes or at the time to obey a pause.
+_SILICON = ("headroom", "pools")
+
+
+def result_of(findings: Collection[Finding]) -> Result:
+    errors = sum(finding.severity == "error" for finding in findings)
+    summary = (
+        f"{count(errors, 'error')} and {count(len(findings) - errors, 'warning')} "
+        f"in the configuration"
+    )
+    return Result("audit", Verdict.FAIL if errors else Verdict.PASS, summary, tuple(findings))
+
+
+def audited(fabric: Fabric, families: Collection[str] = tuple(FAMILIES)) -> list[Result]:
+    """The audit's result, after waivers, assumed values and unmodelled features have their say."""
+    result = result_of(waived(fabric, audit(fabric, families)))
+    own = set(audit(fabric, _SILICON))
+    if all(finding in own for finding in result.findings if finding.severity == "error"):
+        for text, other in alternatives(fabric, failed=not result):
+            verdict = result_of(waived(other, audit(other, _SILICON))).verdict
+            if verdict is not result.verdict:
+                result = unproven_because(result, f"it would {verdict} if {text}")
+                break
+    results = [despite(result, gaps(fabric, list(roce_ports(fabric))))]
+    if len(fabric.nics) < 2:
+        results.append(
+            Result("coverage", Verdict.UNPROVEN, "there are not two hosts to carry RoCE between")
+        )
+    return results

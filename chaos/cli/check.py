@@ -1,0 +1,103 @@
+"""`twin check`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from chaos.cli.outcome import JsonOption, finish, say_verdict
+from twin.errors import InputError
+
+if TYPE_CHECKING:
+    from chaos.verdict import Result
+    from twin.fabric.model import Fabric
+
+
+def _one_switch(fabric: Fabric, *, intent_given: bool) -> list[Result]:
+    """The audit of a lone config, which may not hold everything that a verdict needs."""
+    from dataclasses import replace
+
+    from chaos.checks.audited import audited, result_of
+    from chaos.verdict import Result, Verdict
+    from twin.audit import SWITCH_FAMILIES
+    from twin.fabric.finding import Finding
+    from twin.fabric.model import Intent
+    from twin.formats.loader import unknown_headroom
+
+    (switch,) = fabric.switches.values()
+    first, *others = audited(fabric, SWITCH_FAMILIES)
+    unknown = {f"{end.port}|{group}" for end, group in unknown_headroom(fabric)}
+    if not switch.config.tables.get("BUFFER_POOL"):
+        unknown = {f.key for f in first.findings if f.rule == "no-headroom"}
+    if unknown:
+        kept = [f for f in first.findings if f.rule != "no-headroom" or f.key not in unknown]
+        first = (
+            result_of(kept)
+            if first.verdict is Verdict.FAIL
+            else replace(first, findings=tuple(kept))
+        )
+        summary = "headroom is not in these files: add the buffers file, and give --pg-lookup"
+        others.append(Result("headroom", Verdict.UNPROVEN, summary))
+    if fabric.intent.dscp != Intent.dscp and not intent_given:
+        dscp, bound = fabric.intent.dscp, fabric.port(fabric.links[0].a).dscp_to_tc
+        message = (
+            f"DSCP {Intent.dscp}, the usual one for RoCE, is lossy here; DSCP {dscp} is lossless."
+        )
+        fix = (
+            f"If hosts send DSCP {dscp}, say so with --dscp {dscp}. If not, map theirs to "
+            f"class {bound(dscp)}."
+        )
+        finding = Finding(
+            "class-map", "warning", switch.name, bound.table, bound.name, message, fix
+        )
+        summary = f"the verdict depends on which DSCP the hosts send; {dscp} was tried"
+        others.append(Result("intent", Verdict.UNPROVEN, summary, (finding,)))
+    return [first, *others]
+
+
+def check(
+    paths: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="PATH...", help="A topology or its folder; or one switch's JSON files."
+        ),
+    ],
+    pg_lookup: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="With JSON files: the SKU's pg_profile_lookup.ini."),
+    ] = None,
+    dscp: Annotated[
+        int | None,
+        typer.Option(min=0, max=63, help="With JSON files: the DSCP that hosts send RoCE on."),
+    ] = None,
+    speed: Annotated[
+        str | None,
+        typer.Option("--speed", metavar="SPEED", help="With fragments: the ports' speed."),
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Audit a fabric's configuration, or one switch's, without sending any traffic."""
+    import twin
+    from chaos.checks.audited import audited
+    from chaos.journal import Journal
+    from twin.fabric.uncertainty import assumptions
+    from twin.formats.one_switch import is_config, load_one_switch
+
+    if all(map(is_config, paths)):
+        fabric = load_one_switch(paths, lookup=pg_lookup, dscp=dscp, speed=speed)
+        results = _one_switch(fabric, intent_given=dscp is not None)
+    elif len(paths) > 1 or pg_lookup or speed or dscp is not None:
+        problem = "several paths, --pg-lookup, --dscp and --speed are for one switch's JSON files"
+        raise InputError(str(paths[0]), problem, "A topology takes these from its twin.yml.")
+    else:
+        fabric = twin.load(paths[0])
+        results = audited(fabric)
+    journal = Journal(results, assumptions=dict.fromkeys(assumptions(fabric)))
+    journal.basis = {"modelled": ["the configuration only: no packet was sent"], "measured": []}
+    for result in () if as_json else results:
+        say_verdict(result.verdict, f"{result.check}: {result.summary}")
+    nodes, links = fabric.written
+    report = {"fabric": fabric.name, "backend": "none", "nodes": nodes, "links": links}
+    finish(report | journal.report(), as_json=as_json)

@@ -1,0 +1,1 @@
+"""A catalogue of one-line changes to the pilot, and the stock suites' score against it."""

@@ -1,0 +1,53 @@
+"""`python -m tests.mutants [WORDS]`: every change at every place that fits, and the score."""
+
+import os
+import sys
+import tempfile
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tests.mutants.catalogue import CLASSES
+from tests.mutants.score import attempt
+
+
+def one(case):
+    with tempfile.TemporaryDirectory() as scratch:
+        return attempt(*case, Path(scratch))
+
+
+wanted = " ".join(sys.argv[1:])
+cases = [
+    (k, m, at)
+    for k, mutants in CLASSES.items()
+    for m in mutants
+    for at in m.places
+    if wanted in m.name
+]
+tally = Counter()
+with ThreadPoolExecutor(os.cpu_count()) as pool:
+    for (kind, mutant, at), (wrong, by_traffic) in zip(cases, pool.map(one, cases), strict=True):
+        how = (
+            "WRONG"
+            if wrong
+            else ("by traffic" if by_traffic else "by audit")
+            if kind == "breaks"
+            else "right"
+        )
+        tally[kind, how] += 1
+        print(f"{kind:<9} {how:<11} {mutant.name} ({at}) {wrong}", flush=True)
+
+print()
+for kind, mutants in CLASSES.items():
+    total = sum(n for (own, _), n in tally.items() if own == kind)
+    line = (
+        f"{kind}: {total - tally[kind, 'WRONG']} of {total} placements of "
+        f"{len(mutants)} changes right"
+    )
+    if kind == "breaks":
+        line += (
+            f" ({tally[kind, 'by traffic']} shown by traffic, {tally[kind, 'by audit']} "
+            f"by the audit alone)"
+        )
+    print(line)
+sys.exit(any(how == "WRONG" for _, how in +tally))

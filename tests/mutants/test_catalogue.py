@@ -1,0 +1,19 @@
+import pytest
+
+from tests.mutants.catalogue import CLASSES
+from tests.mutants.score import attempt
+
+# One placement of each, taking the places in turn. `make mutants` tries them all.
+CASES = [
+    pytest.param(
+        kind, mutant, mutant.places[index % len(mutant.places)], id=f"{kind}: {mutant.name}"
+    )
+    for kind, mutants in CLASSES.items()
+    for index, mutant in enumerate(mutants)
+]
+
+
+@pytest.mark.parametrize(("kind", "mutant", "at"), CASES)
+def test_the_suites_put_it_in_its_class(kind, mutant, at, tmp_path):
+    wrong, _ = attempt(kind, mutant, at, tmp_path, "--fail-fast")
+    assert not wrong

@@ -1,0 +1,82 @@
+"""Whether the two ends of each cable agree, and whether any address is used twice."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from ipaddress import IPv4Address
+
+from twin.audit.spot import Spot, anywhere, spot
+from twin.fabric.management import eth0_address
+from twin.fabric.model import Endpoint, Fabric
+
+
+def _end(fabric: Fabric, end: Endpoint, far: Endpoint) -> Iterator[Spot]:
+    switch, peer = fabric.switches[end.node], fabric.switches.get(far.node)
+    planned = switch.config.entry("DEVICE_NEIGHBOR", end.port)
+    if peer and planned.text("name"):
+        names = {far.node.lower(), peer.config.metadata.text("hostname").lower()}
+        ports = {"", far.port, peer.config.entry("PORT", far.port).text("alias")}
+        if planned.text("name").lower() not in names or planned.text("port") not in ports:
+            message = (
+                f"It plans for {planned.text('name')}:{planned.text('port')}, but "
+                f"the cable goes to "
+                f"{far}. Settings made from the plan, such as cable length, may not fit."
+            )
+            yield spot(
+                "cabling",
+                end,
+                "DEVICE_NEIGHBOR",
+                end.port,
+                message,
+                "Move the cable, or correct the row.",
+                "warning",
+            )
+    mtu = switch.mtu(end.port)
+    theirs = peer.mtu(far.port) if peer else fabric.nic_at[far].settings.mtu
+    if mtu < theirs:
+        message = f"mtu is {mtu}, but {far} sends up to {theirs}: longer packets are dropped here."
+        yield spot(
+            "mtu-mismatch", end, "PORT", end.port, message, f"Raise mtu to {theirs}.", "warning"
+        )
+
+
+def _addresses(fabric: Fabric) -> Iterator[Spot]:
+    owners: dict[IPv4Address, str] = {nic.address.ip: nic.name for nic in fabric.nic_at.values()}
+    managed: dict[IPv4Address, str] = {}
+    fix = "Give each its own address."
+    for name, switch in fabric.switches.items():
+        eth0 = eth0_address(switch)
+        if eth0 and switch.oobm and (other := managed.setdefault(eth0.ip, name)) != name:
+            message = f"{other} has the same address, so a login may reach either."
+            yield anywhere(
+                "duplicate-address", name, "MGMT_INTERFACE", f"eth0|{eth0}", message, fix
+            )
+        for interface in switch.interfaces.routed.values():
+            # Further loopbacks are often anycast on purpose.
+            if interface.vrf or (
+                interface.table == "LOOPBACK_INTERFACE" and interface.name != "Loopback0"
+            ):
+                continue
+            for address in interface.addresses:
+                if (other := owners.setdefault(address.ip, name)) != name:
+                    message = f"{other} has the same address, so traffic for it may reach either."
+                    key, harmless = (
+                        f"{interface.name}|{address}",
+                        interface.table != "VLAN_INTERFACE",
+                    )
+                    yield anywhere(
+                        "duplicate-address",
+                        name,
+                        interface.table,
+                        key,
+                        message,
+                        fix,
+                        "warning" if harmless else "error",
+                    )
+
+
+def audit(fabric: Fabric) -> Iterator[Spot]:
+    for end, link in fabric.link_at.items():
+        if end.node in fabric.switches:
+            yield from _end(fabric, end, link.other(end))
+    yield from _addresses(fabric)

@@ -1,0 +1,127 @@
+"""Cyclic buffer dependencies: a ring of links, each of which can be paused by the next.
+
+Such a ring can deadlock. A link depends on another if some route between hosts takes the one
+and then the other.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
+
+from twin.audit.spot import Spot, anywhere
+from twin.fabric.model import Endpoint, Fabric, Link
+from twin.fabric.routes import Table, longest_match, routes
+
+Step = tuple[str, str]
+Onward = dict[str, dict[str, int]]
+"""For one destination: switch -> next switch -> how many links lead there."""
+# Each costs a fresh computation of every route.
+_MOST_FAILURES = 64
+
+
+def _onward(fabric: Fabric, tables: Mapping[str, Table]) -> Iterator[Onward]:
+    """For each subnet of hosts, the switches that traffic from other hosts passes through."""
+    attached = [(fabric.attachment(nic).node, nic.address) for nic in fabric.nics.values()]
+    edges = {node for node, _ in attached}
+    known: dict[tuple[str, int], dict[str, int]] = {}
+    for address in {(node, a.network): int(a.ip) for node, a in attached}.values():
+        onward: Onward = {}
+        waiting = sorted(edges)
+        while waiting:
+            if (node := waiting.pop()) in onward:
+                continue
+            hops = longest_match(tables[node], address)
+            if (key := (node, hash(hops))) not in known:
+                peers = (
+                    fabric.peer(Endpoint(node, port)).node for hop in hops for port in hop.ports
+                )
+                known[key] = Counter(peer for peer in peers if peer in fabric.switches)
+            onward[node] = known[key]
+            waiting += (peer for peer in onward[node] if peer not in onward)
+        yield onward
+
+
+def _has_valley(fabric: Fabric, destinations: list[Onward]) -> bool:
+    """Whether any route goes level, or up again after going down. Without one there is no ring."""
+    height = {fabric.attachment(nic).node: 0 for nic in fabric.nics.values()}
+    tier = set(height)
+    while tier:
+        level = height[next(iter(tier))] + 1
+        pairs = (ends for link in fabric.fabric_links for ends in (link.ends, link.ends[::-1]))
+        tier = {b.node for a, b in pairs if a.node in tier and b.node not in height}
+        height |= dict.fromkeys(tier, level)
+    for onward in destinations:
+        climbing = {n for n, nexts in onward.items() if any(height[x] >= height[n] for x in nexts)}
+        for node, nexts in onward.items():
+            if any(height[after] <= height[node] for after in climbing.intersection(nexts)):
+                return True
+    return False
+
+
+def _ring(fabric: Fabric, destinations: list[Onward]) -> list[str]:
+    """The switches of one ring, or none."""
+    if not _has_valley(fabric, destinations):
+        return []
+    import networkx
+
+    graph: networkx.DiGraph[Step] = networkx.DiGraph()
+    graph.add_edges_from(
+        sorted({((a, b), (b, c)) for on in destinations for a in on for b in on[a] for c in on[b]})
+    )
+    try:
+        return [edge[0][0] for edge in networkx.find_cycle(graph)]
+    except networkx.NetworkXNoCycle:
+        return []
+
+
+def _critical(fabric: Fabric, destinations: list[Onward]) -> list[Link]:
+    """Links whose loss leaves some hosts with no shortest path. Only these can add dependencies."""
+    edges = {fabric.attachment(nic).node for nic in fabric.nics.values()}
+    steps: set[Step] = set()
+    for onward in destinations:
+        # For each switch, the single links that all its paths use.
+        needs: dict[str, set[Step]] = {}
+        for node in _from_the_destination(onward):
+            own = [
+                needs.get(after, set()) | ({(node, after)} if links == 1 else set())
+                for after, links in onward[node].items()
+            ]
+            needs[node] = set.intersection(*own) if own else set()
+        steps.update(*(needs[node] for node in edges & needs.keys()))
+    return [k for k in fabric.fabric_links if {(k.a.node, k.b.node), (k.b.node, k.a.node)} & steps]
+
+
+def _from_the_destination(onward: Onward) -> tuple[str, ...]:
+    try:
+        return tuple(TopologicalSorter(onward).static_order())
+    except CycleError:
+        # A routing loop, which is a ring already.
+        return ()
+
+
+def audit(fabric: Fabric) -> Iterator[Spot]:
+    destinations = list(_onward(fabric, fabric.remember(routes)))
+    fix = "Keep routes from going down and up again: give the switches of an upper tier one AS."
+    effect = "so pauses can deadlock them all."
+    if ring := _ring(fabric, destinations):
+        message = f"The links {' > '.join([*ring, ring[0]])} wait on each other, {effect}"
+        yield anywhere("buffer-cycle", ring[0], "BGP_NEIGHBOR", "", message, fix)
+        return
+    critical = _critical(fabric, destinations)
+    for link in critical[:_MOST_FAILURES]:
+        if ring := _ring(fabric, list(_onward(fabric, routes(fabric, [link])))):
+            message = (
+                f"If {link} fails, {' > '.join([*ring, ring[0]])} wait on each other, {effect}"
+            )
+            yield anywhere("buffer-cycle", ring[0], "BGP_NEIGHBOR", "", message, fix, "warning")
+            return
+    if len(critical) > _MOST_FAILURES:
+        message = (
+            f"Only {_MOST_FAILURES} of {len(critical)} links with no equal alternative were tried."
+        )
+        fix = "Check a smaller part of the fabric."
+        yield anywhere(
+            "buffer-cycle", critical[-1].a.node, "BGP_NEIGHBOR", "", message, fix, "warning"
+        )

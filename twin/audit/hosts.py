@@ -1,0 +1,103 @@
+"""NIC settings that no switch can see: timers, MTU, and the software stack."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from twin.audit.spot import Spot, spot
+from twin.fabric import wire
+from twin.fabric.host import Nic
+from twin.fabric.model import Endpoint, Fabric
+from twin.fabric.units import show_speed, show_time, wire_ps
+
+
+def _longest_hold(fabric: Fabric) -> tuple[int, str]:
+    """The longest that a sound fabric may keep a packet waiting, and why."""
+    holds = [(fabric.timing.detection_ps, "routes take to follow a failed link")]
+    for nic in fabric.nics.values():
+        end = fabric.attachment(nic)
+        port, buffers = fabric.port(end), fabric.switches[end.node].buffers
+        pool = buffers.pools[buffers.group(end.port, port.group_of(fabric.intent.priority)).pool]
+        holds.append((wire_ps(pool.shared_bytes, port.speed), "a full buffer takes to drain"))
+        if watchdog := port.watchdog:
+            wait = watchdog.detection_ps + watchdog.poll_ps
+            holds.append((wait, "a pause can last before the watchdog ends it"))
+    return max(holds)
+
+
+def _timer(nic: Nic, hold: int, why: str) -> Iterator[tuple[str, str, str]]:
+    own = nic.settings
+    patience = own.ack_timeout_ps * (own.retry_count + 1)
+    enough = next((n for n in range(1, 32) if (4_096_000 << n) * 8 > 2 * hold), 31)
+    if not own.ack_timeout:
+        yield (
+            "ack_timeout",
+            "ack_timeout is 0, so a lost last packet is never resent.",
+            f"Set it to {enough} or more.",
+        )
+    elif not own.retry_count:
+        yield (
+            "retry_count",
+            "retry_count is 0, so one lost last packet ends the job with status 12.",
+            "Set it to 7.",
+        )
+    elif patience < hold:
+        message = (
+            f"ack_timeout {own.ack_timeout} with {own.retry_count} retries gives up after "
+            f"{show_time(patience)}, less than the {show_time(hold)} that {why}: "
+            "the job then ends with status 12."
+        )
+        yield "ack_timeout", message, f"Set NCCL_IB_TIMEOUT to {enough} or more, with 7 retries."
+
+
+def _goodput(payload: int) -> float:
+    return payload / (payload + wire.ROCE_BYTES + wire.GAP_BYTES)
+
+
+def audit(fabric: Fabric) -> Iterator[Spot]:
+    hold, why = _longest_hold(fabric)
+    for nic in fabric.nics.values():
+        own, end, port = (
+            nic.settings,
+            Endpoint(nic.host, nic.port),
+            fabric.port(fabric.attachment(nic)),
+        )
+        for key, message, fix in _timer(nic, hold, why):
+            yield spot("nic-timeout", end, "nic", key, message, fix)
+        best = wire.path_mtu(port.mtu)
+        if own.path_mtu < best:
+            message = (
+                f"mtu is {own.mtu}, so RoCE's path MTU is {own.path_mtu}, not "
+                f"{best}. Goodput falls "
+                f"from {_goodput(best):.1%} of line rate to {_goodput(own.path_mtu):.1%}."
+            )
+            yield spot(
+                "nic-mtu",
+                end,
+                "nic",
+                "mtu",
+                message,
+                f"Raise mtu to {best + 104} or more.",
+                "warning",
+            )
+        if own.rx_mbps and own.rx_mbps < port.speed:
+            message = (
+                f"rx_rate is {show_speed(own.rx_mbps)}, "
+                f"{own.rx_mbps / port.speed:.0%} of its link. "
+                "Collectives slow to that, and its pauses spread."
+            )
+            yield spot("slow-receiver", end, "nic", "rx_rate", message, "Mend the host.", "warning")
+        for part, pinned in fabric.stack.items():
+            if own.stack.get(part, pinned) != pinned:
+                message = (
+                    f"{part} is {own.stack[part]}, not the pinned {pinned}, so it runs untested."
+                )
+                yield spot(
+                    "stack-drift",
+                    end,
+                    "nic",
+                    f"stack.{part}",
+                    message,
+                    f"Install {pinned}.",
+                    "warning",
+                )

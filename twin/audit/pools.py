@@ -1,0 +1,100 @@
+"""The shared buffer with every port of the production switch busy at once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from twin.audit.roce_path import Landing, by_switch, frame_bytes
+from twin.audit.spot import Spot, spot
+from twin.fabric import wire
+from twin.fabric.model import Fabric
+from twin.fabric.units import show_bytes
+
+
+def port_count(own: list[Landing]) -> int:
+    return max(own[0].switch.port_count or 0, len({at.end for at in own}))
+
+
+def _exhausted(at: Landing, frame: int) -> Iterator[Spot]:
+    buffers = at.switch.buffers
+    for profile in (at.profile, buffers.queue(at.port.name, at.queue)):
+        if profile.name and buffers.limit(profile) < frame:
+            pool = buffers.pools[profile.pool]
+            message = (
+                f"Reservations and headroom leave {pool.shared_bytes} bytes to share, "
+                f"so {profile.name} cannot hold one RoCE frame."
+            )
+            yield spot("pool-exhausted", at.end, "BUFFER_POOL", pool.name, message, "Raise size.")
+
+
+def _shared_headroom(fabric: Fabric, own: list[Landing], frame: int) -> Iterator[Spot]:
+    first, ports = own[0], port_count(own)
+    pool = first.switch.buffers.pools[first.profile.pool]
+    if not pool.headroom_bytes:
+        return
+    cell, needs = first.switch.chip.cell_bytes, []
+    for at in own:
+        link = fabric.link_at[at.end]
+        needed = wire.headroom_needed(
+            frame=frame,
+            cell=cell,
+            mbps=fabric.speed(link),
+            metres=fabric.cable_m(link),
+            reverse_mtu=0,
+            reaction=fabric.reaction_bytes(link),
+        )
+        # Less one frame, this is what a port takes at the very least.
+        needs.append(min(at.profile.xoff, needed - frame))
+    each = sum(needs) // len(needs)
+    if each * ports > pool.headroom_bytes:
+        message = (
+            f"xoff is {pool.headroom_bytes}, enough for at most "
+            f"{pool.headroom_bytes // each} of the "
+            f"switch's {ports} ports to pause at once. Beyond that, RoCE is dropped."
+        )
+        fix = (
+            f"Raise xoff to {ports * max(at.profile.xoff for at in own)}, which covers every port."
+        )
+        yield spot("shared-headroom", first.end, "BUFFER_POOL", pool.name, message, fix)
+
+
+def egress_place(at: Landing) -> tuple[str, str]:
+    """The table and key that limit RoCE's egress queue."""
+    buffers = at.switch.buffers
+    queue = buffers.queue(at.port.name, at.queue)
+    if not queue.name:
+        return "BUFFER_QUEUE", f"{at.port.name}|{at.queue}"
+    size = buffers.pools[queue.pool].shared_bytes
+    own_limit = 0 < queue.static_th < size if queue.dynamic_th is None else queue.dynamic_th < 3
+    return ("BUFFER_PROFILE", queue.name) if own_limit else ("BUFFER_POOL", queue.pool)
+
+
+def _egress(at: Landing, ports: int) -> Iterator[Spot]:
+    buffers = at.switch.buffers
+    queue = buffers.queue(at.port.name, at.queue)
+    holds = buffers.limit(queue)
+    senders = next((n for n in range(1, ports) if n * buffers.limit(at.profile, n) > holds), None)
+    if queue.name and senders:
+        admitted = (ports - 1) * buffers.limit(at.profile, ports - 1)
+        message = (
+            f"RoCE's egress queue holds {show_bytes(holds)}, which {senders} busy "
+            f"{'port fills' if senders == 1 else 'ports fill'} before ingress pauses, "
+            f"and then it drops."
+        )
+        fix = (
+            f"Let the queue and its pool hold the {admitted} bytes or more that ingress can admit."
+        )
+        yield spot("egress-limit", at.end, *egress_place(at), message, fix)
+
+
+def audit(fabric: Fabric) -> Iterator[Spot]:
+    frame = frame_bytes(fabric)
+    for own in by_switch(fabric).values():
+        ports = port_count(own)
+        yield from _shared_headroom(fabric, own, frame)
+        seen: dict[object, list[Spot]] = {}
+        for at in own:
+            claims = at.profile, at.switch.buffers.queue(at.port.name, at.queue)
+            if claims not in seen:
+                seen[claims] = list(_exhausted(at, frame)) or list(_egress(at, ports))
+            yield from (Spot(found.finding, at.end) for found in seen[claims])

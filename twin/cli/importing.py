@@ -1,0 +1,78 @@
+"""`twin import`."""
+
+from __future__ import annotations
+
+import shlex
+from ipaddress import AddressValueError, IPv4Address
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from twin.cli.options import option
+from twin.cli.output import say
+from twin.errors import InputError
+
+
+def import_fabric(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    configs: Annotated[
+        Path | None, option("FOLDER", "Read the config_db.json files under it.")
+    ] = None,
+    ssh: Annotated[
+        list[str] | None,
+        option("[USER@]HOST[:PORT]", "Read a running switch, with show commands. Repeatable."),
+    ] = None,
+    key: Annotated[
+        Path | None, option("FILE", "The SSH key. Default: your agent's and your own.")
+    ] = None,
+    ask_password: Annotated[
+        bool, typer.Option("--ask-password", help="Log in with a password.")
+    ] = False,
+    ssh_config: Annotated[Path | None, option("FILE", "An ssh_config, as for a jump host.")] = None,
+    pilot: Annotated[
+        str | None, option("LEAF,LEAF", "Keep only these leaves and their spines.")
+    ] = None,
+    pg_lookup: Annotated[
+        Path | None, option("FILE", "pg_profile_lookup.ini, for switches that have none.")
+    ] = None,
+    mlnx_qos: Annotated[
+        Path | None, option("FILE", "What `mlnx_qos -i IFACE` prints on a host.")
+    ] = None,
+    nccl: Annotated[Path | None, option("FILE", "The job's NCCL_* variables.")] = None,
+    jump: Annotated[str | None, option("ADDRESS", "Where operators log in from.")] = None,
+) -> None:
+    """Make a fabric from production's saved configs, or from its running switches."""
+    from twin.blueprints.folder import lab_name, refuse_occupied, write_folder
+    from twin.formats.nic_text import from_mlnx_qos, from_nccl
+    from twin.formats.text import read_text
+    from twin.importer.assemble import Assembly
+    from twin.importer.files import from_folder
+    from twin.importer.running import from_ssh
+
+    refuse_occupied(folder)
+    if not configs and not ssh:
+        raise InputError("", "there is nothing to import", "Give --configs FOLDER, or --ssh HOST.")
+    try:
+        source = IPv4Address(jump) if jump else None
+    except AddressValueError:
+        raise InputError(
+            "--jump", f"{jump!r} is not an IPv4 address", "Write it like 192.0.2.7."
+        ) from None
+    nic: dict[str, Any] = from_mlnx_qos(read_text(mlnx_qos), str(mlnx_qos)) if mlnx_qos else {}
+    nic |= from_nccl(read_text(nccl), str(nccl)) if nccl else {}
+    notes: list[str] = []
+    found = from_folder(configs, notes) if configs else []
+    password = typer.prompt("Password", hide_input=True, err=True) if ask_password else None
+    for target in ssh or ():
+        say(f"Reading {target}...", err=True)
+        found.append(from_ssh(target, key=key, password=password, ssh_config=ssh_config))
+    leaves = [name.strip() for name in pilot.split(",")] if pilot else []
+    assembly = Assembly(
+        found=found, pilot=leaves, lookup=pg_lookup, nic=nic, jump=source, notes=notes
+    )
+    write_folder(folder, assembly.files(lab_name(folder)))
+    for note in dict.fromkeys(notes):
+        say(note)
+    say(f"Made {folder}. Check the intent in {folder / 'twin.yml'}, then run:")
+    say(f"  twin check {shlex.quote(str(folder))}")

@@ -1,0 +1,1 @@
+"""Making switch configs: QoS templates, and plans for addresses and BGP."""

@@ -1,0 +1,103 @@
+"""A fabric around one switch's files, so that they can be audited with no topology."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from ipaddress import IPv4Address, IPv4Interface
+from pathlib import Path
+
+from twin.fabric import units
+from twin.fabric.chip import chip_of_sku, identify
+from twin.fabric.config import Config, copy_tables
+from twin.fabric.design.template import Template
+from twin.fabric.finding import Gap
+from twin.fabric.host import Host, Nic, NicSettings
+from twin.fabric.model import Endpoint, Fabric, Intent, Link
+from twin.fabric.ports import Port
+from twin.fabric.switch import Switch
+from twin.formats.pg_lookup import read_lookup
+from twin.formats.template import read_template
+from twin.formats.text import read_text
+
+
+def is_config(path: Path) -> bool:
+    """Whether a path names a switch's JSON, under whatever name, and not a topology."""
+    if path.suffix.lower() in (".json", ".yml", ".yaml", ".gotmpl") or not path.is_file():
+        return path.suffix.lower() == ".json"
+    return "topology:" not in read_text(path)
+
+
+def _intent(port: Port | None, dscp: int | None) -> Intent:
+    """The class that the port makes lossless, preferring the usual one."""
+    usual = Intent()
+    wanted = [usual.dscp, *range(1, 64)] if dscp is None else [dscp]
+    for value in wanted if port and not port.trusts_dot1p else ():
+        if port and (paused := port.pauses(port.tc_to_group(port.traffic_class(value)))):
+            return Intent(value, usual.priority if usual.priority in paused else min(paused))
+    priority = min(port.pfc) if port and usual.priority not in port.pfc else usual.priority
+    return Intent(wanted[0], priority)
+
+
+def _with_ports(template: Template, speed: str | None, notes: list[str]) -> Config:
+    """The tables with a PORT row for each port, and every port up if none is."""
+    tables = copy_tables(template.tables)
+    if "PORT" not in tables:
+        listed = [row[0] for row in template.lookup.rows] if template.lookup else []
+        guess = "100000" if "100000" in listed or not listed else listed[0]
+        mbps = units.speed_mbps(speed or guess, "--speed")
+        tables["PORT"] = {name: {"speed": str(mbps)} for name in template.port_names}
+        notes += [] if speed else [f"ports run at {units.show_speed(mbps)} (see --speed)"]
+    if not any(row.get("admin_status") == "up" for row in tables["PORT"].values()):
+        notes.append("no port is set admin up, so all are judged as if they were")
+        for row in tables["PORT"].values():
+            row["admin_status"] = "up"
+    metadata = tables.setdefault("DEVICE_METADATA", {}).setdefault("localhost", {})
+    metadata["buffer_model"] = "dynamic" if template.dynamic else "traditional"
+    return Config(tables, template.source)
+
+
+def load_one_switch(
+    paths: Sequence[Path], *, lookup: Path | None, dscp: int | None, speed: str | None
+) -> Fabric:
+    """The switch, with a correctly set host on each working port that is meant to have PFC."""
+    template = read_template(paths, read_lookup(lookup) if lookup else None)
+    notes = ["with no topology, links, routes and the management path were not checked"]
+    config = _with_ports(template, speed, notes)
+    name = config.metadata.text("hostname") or paths[0].stem
+    chip = identify(config)
+    chip = (chip.assumed and lookup and chip_of_sku(str(lookup))) or chip
+    switch = Switch(name, "leaf", config, chip, template.lookup).validated()
+    rows = config.by_port("PORT_QOS_MAP")
+    up = [port for port in switch.ports.values() if port.admin_up]
+    ports = [port for port in up if port.name in rows and rows[port.name].items("pfc_enable")]
+    gaps = []
+    if "PORT" in template.tables:
+        ports = ports or up
+    elif not ports:
+        gaps.append(Gap(name, "QoS tables that these files do not hold"))
+    intent = _intent(next((port for port in ports if port.pfc), None), dscp)
+    notes.append(
+        f"hosts send RoCE as DSCP {intent.dscp} on priority {intent.priority} (see --dscp)"
+    )
+    settings = replace(
+        NicSettings(),
+        tos=intent.dscp << 2 | 2,
+        pfc=frozenset({intent.priority}),
+        dscp2prio={intent.dscp: intent.priority},
+    )
+    hosts, links = {}, []
+    for index, port in enumerate(ports):
+        host, address = f"the host on {port.name}", IPv4Interface(IPv4Address("198.18.0.1") + index)
+        hosts[host] = Host(host, (Nic(host, host, "eth1", address, settings),))
+        links.append(Link(Endpoint(name, port.name), Endpoint(host, "eth1")))
+    return Fabric(
+        name,
+        {name: switch},
+        hosts,
+        tuple(links),
+        intent,
+        assumptions=tuple(notes),
+        gaps=tuple(gaps),
+        written=(1, 0),
+    )

@@ -1,0 +1,26 @@
+"""Reading a QoS template from a switch's files, whole or in fragments."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from twin.fabric.config import MutableTables
+from twin.fabric.design.template import Template
+from twin.fabric.lossless_pg import Lookup
+from twin.formats import config_db
+
+
+def read_template(paths: Sequence[Path], lookup: Lookup | None) -> Template:
+    """Merge files as `config load` does: field by field, the later winning."""
+    merged: MutableTables = {}
+    for path in paths:
+        for table, rows in config_db.read_tables(path).items():
+            for key, row in rows.items():
+                merged.setdefault(table, {}).setdefault(key, {}).update(row)
+    # A whole file is migrated at boot. A fragment is loaded into a running switch, and is not.
+    if "VERSIONS" in merged or "PORT" in merged:
+        merged = config_db.migrate(merged)
+    else:
+        config_db.strip_brackets(merged)
+    return Template(" + ".join(str(path) for path in paths), merged, lookup)

@@ -1,0 +1,148 @@
+"""YAML in and out.
+
+Values are built from the parser's events, so that limits hold before anything is expanded, and
+so that a version such as 2.20 or a MAC address stays the text that was written.
+"""
+
+from __future__ import annotations
+
+import io
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedSeq
+from yaml import MarkedYAMLError, YAMLError, events
+
+from twin.errors import InputError
+from twin.formats import limits
+from twin.formats.text import read_text
+
+# libyaml is some thirty times faster, which a topology of thousands of hosts needs.
+_PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,30})|0x[0-9a-fA-F]{1,30}")
+
+
+class YamlFile:
+    """A YAML file's data, and the line of any value in it."""
+
+    def __init__(self, path: Path, prepare: Callable[[str], str] = str) -> None:
+        self.path = path
+        self._lines: dict[tuple[int, object], int] = {}
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._values = 0
+        self.data: Any = None
+        try:
+            self._read(yaml.parse(prepare(read_text(path, limits.YAML_BYTES)), _PARSER))
+        except MarkedYAMLError as error:
+            mark = error.problem_mark
+            raise InputError(
+                f"{path}:{mark.line + 1}:{mark.column + 1}" if mark else str(path),
+                f"broken YAML ({error.problem})",
+                "Check the indentation (spaces, not tabs), quotes and brackets there.",
+            ) from None
+        except YAMLError as error:
+            raise InputError(str(path), f"broken YAML ({error})", "Check the file.") from None
+
+    def _error(self, event: Any, problem: str, fix: str) -> InputError:
+        return InputError(f"{self.path}:{event.start_mark.line + 1}", problem, fix)
+
+    def _read(self, stream: Iterator[Any]) -> None:
+        for event in stream:
+            if isinstance(event, events.DocumentStartEvent):
+                value = self._value(next(stream), stream, 0)
+                if value is not None and self.data is not None:
+                    raise self._error(event, "a second document starts here", "Keep one.")
+                self.data = self.data if value is None else value
+
+    def _value(self, event: Any, stream: Iterator[Any], depth: int) -> Any:
+        before = self._values
+        self._values += 1
+        if depth > limits.DEPTH:
+            raise self._error(event, f"it nests more than {limits.DEPTH} deep", "Flatten it.")
+        value: Any
+        if isinstance(event, events.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise self._error(
+                    event, f"*{event.anchor} is not defined yet", "Put its anchor first."
+                )
+            value, size = self._anchors[event.anchor]
+            self._values += size
+            if self._values > limits.YAML_VALUES:
+                problem = f"its aliases expand to more than {limits.YAML_VALUES:,} values"
+                raise self._error(event, problem, "Use fewer nested aliases.")
+            return value
+        if isinstance(event, events.ScalarEvent):
+            value = event.value
+            if event.implicit[0]:
+                value = (
+                    int(value, 0) if _INTEGER.fullmatch(value) else _WORDS.get(value.lower(), value)
+                )
+        elif isinstance(event, events.SequenceStartEvent):
+            value = []
+            while not isinstance(item := next(stream), events.SequenceEndEvent):
+                self._lines[id(value), len(value)] = item.start_mark.line
+                value.append(self._value(item, stream, depth + 1))
+        else:
+            value = self._mapping(stream, depth + 1)
+        if event.anchor:
+            self._anchors[event.anchor] = value, self._values - before
+        return value
+
+    def _mapping(self, stream: Iterator[Any], depth: int) -> dict[Any, Any]:
+        found: dict[Any, Any] = {}
+        merged: list[Any] = []
+        while not isinstance(event := next(stream), events.MappingEndEvent):
+            key, value = self._value(event, stream, depth), self._value(next(stream), stream, depth)
+            if isinstance(key, dict | list):
+                raise self._error(event, "a key here is not plain text", "Quote it.")
+            if key == "<<":
+                merged += value if isinstance(value, list) else [value]
+                if not all(isinstance(base, dict) for base in merged):
+                    raise self._error(event, "<< needs a mapping", "Write <<: *anchor.")
+                continue
+            if key in found:
+                raise self._error(event, f"the key {key!r} appears twice", "Merge the two.")
+            found[key] = value
+            self._lines[id(found), str(key)] = event.start_mark.line
+        for base in merged:
+            for key, value in base.items():
+                found.setdefault(key, value)
+        return found
+
+    def place(self, keys: Sequence[str | int]) -> str:
+        """`file:line: a.b.c`, with the line of the deepest key that exists."""
+        at, line = self.data, 0
+        for key in keys:
+            spot = (id(at), key if isinstance(at, list) else str(key))
+            if not isinstance(at, dict | list) or spot not in self._lines:
+                break
+            line = self._lines[spot]
+            at = at[int(key)] if isinstance(at, list) else at.get(key)
+        dotted = ".".join(str(key) for key in keys)
+        return f"{self.path}:{line + 1}: {dotted}" if dotted else str(self.path)
+
+
+def _styled(value: object) -> object:
+    """Block style, but with lists of plain words on one line."""
+    if isinstance(value, dict):
+        return {key: _styled(item) for key, item in value.items()}
+    if not isinstance(value, list | tuple):
+        return value
+    items = CommentedSeq(_styled(item) for item in value)
+    if all(re.fullmatch(r"[\w:.-]+", str(item)) for item in value):
+        items.fa.set_flow_style()
+    return items
+
+
+def dump_yaml(data: object) -> str:
+    writer = YAML()
+    writer.width = 200
+    writer.indent(mapping=2, sequence=4, offset=2)
+    stream = io.StringIO()
+    writer.dump(_styled(data), stream)
+    return stream.getvalue()

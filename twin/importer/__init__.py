@@ -1,0 +1,1 @@
+"""Making a fabric from production: a folder of configs, or running switches."""

@@ -1,0 +1,34 @@
+"""What is learned of one production switch."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from twin.fabric.config import MutableTables
+
+
+@dataclass
+class Found:
+    name: str
+    origin: str
+    tables: MutableTables
+    neighbors: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """port -> the neighbour's name, then whatever may name its port"""
+    lookup: Path | None = None
+
+    def __post_init__(self) -> None:
+        planned = {
+            port: (str(row["name"]), str(row.get("port", "")))
+            for port, row in self.tables.get("DEVICE_NEIGHBOR", {}).items()
+            if row.get("name")
+        }
+        # What LLDP heard goes before the plan.
+        self.neighbors = planned | self.neighbors
+
+
+def node_name(text: str) -> str:
+    """A host name, without its domain, as a name that is safe in paths and commands."""
+    short = text if re.fullmatch(r"[0-9.]+", text) else text.partition(".")[0]
+    return re.sub(r"[^A-Za-z0-9_-]+", "-", short).strip("-_")[:63] or "unnamed"
