@@ -36,8 +36,9 @@ def audited(fabric: Fabric, families: Collection[str] = tuple(FAMILIES)) -> list
                 result = unproven_because(result, f"it would {verdict} if {text}")
                 break
     results = [despite(result, gaps(fabric, list(roce_ports(fabric))))]
-    if len(fabric.nics) < 2:
+    islands = [fabric.islands[fabric.attachment(nic).node] for nic in fabric.nics.values()]
+    if len(set(islands)) == len(islands):
         results.append(
-            Result("coverage", Verdict.UNPROVEN, "there are not two hosts to carry RoCE between")
+            Result("coverage", Verdict.UNPROVEN, "no two hosts are joined, so nothing carries RoCE")
         )
     return results

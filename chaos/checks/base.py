@@ -14,6 +14,15 @@ from twin.fabric.finding import Finding, Gap
 from twin.fabric.uncertainty import gaps
 from twin.lab.recording import Recording
 
+_ROUTING_RULES = {
+    "bgp-session",
+    "buffer-cycle",
+    "duplicate-address",
+    "link-unrouted",
+    "no-route",
+    "ttl",
+}
+
 
 def snake_case(name: str) -> str:
     return re.sub(r"(?<=.)([A-Z])", r"_\1", name).lower()
@@ -33,7 +42,8 @@ def unproven_because(result: Result, reason: str) -> Result:
 def despite(result: Result, found: Sequence[Gap]) -> Result:
     """The result, unless a feature that is not modelled leaves it unproven."""
     if result.verdict is Verdict.FAIL:
-        found = [gap for gap in found if gap.voids_failures]
+        routing = all(f.rule in _ROUTING_RULES for f in result.findings if f.severity == "error")
+        found = [g for g in found if g.voids == "everything" or (g.voids == "routing" and routing)]
     if found and result.verdict in (Verdict.PASS, Verdict.FAIL):
         return unproven_because(result, "; ".join(map(str, found[:3])))
     return result

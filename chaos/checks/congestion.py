@@ -29,7 +29,8 @@ def _thresholds(recording: Recording, queues: Sequence[QueueCounters]) -> Iterat
         if wred and wred.marks:
             message = (
                 f"Marking starts at {wred.min_bytes} bytes and reaches {wred.percent} % at "
-                f"{wred.max_bytes}, but ingress paused before any packet was marked."
+                f"{wred.max_bytes}, but ingress paused before any packet was marked. "
+                "Pauses then hold up innocent flows."
             )
             least = min(q.peak_bytes for q in queues if q.end.node == queue.end.node)
             fix = (
@@ -116,7 +117,10 @@ class PauseOnRoceOnly(Check):
             ] or causes.suspects(recording, ["class"])
             return self.failed(wrong[0], found or self._ports(recording))
         if not sent:
-            return self.unproven("no switch sent a pause")
+            lost = (d for d in recording.drops if d.kind == "best_effort")
+            if any(drop.reason in causes.BUFFER_REASONS for drop in lost):
+                return self.passed("best-effort traffic overflowed its buffers, and drew no pause")
+            return self.unproven("no switch sent a pause, or dropped best-effort traffic")
         frames = count(sum(pause.sent for pause in sent), "pause frame")
         return self.passed(f"{frames}, all on priority {fabric.intent.priority}")
 

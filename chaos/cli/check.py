@@ -28,6 +28,9 @@ def _one_switch(fabric: Fabric, *, intent_given: bool) -> list[Result]:
 
     (switch,) = fabric.switches.values()
     first, *others = audited(fabric, SWITCH_FAMILIES)
+    if not fabric.links:
+        summary = "these files do not say which ports have PFC: add the QoS file"
+        return [first, Result("class", Verdict.UNPROVEN, summary)]
     unknown = {f"{end.port}|{group}" for end, group in unknown_headroom(fabric)}
     if not switch.config.tables.get("BUFFER_POOL"):
         unknown = {f.key for f in first.findings if f.rule == "no-headroom"}
@@ -76,6 +79,10 @@ def check(
         str | None,
         typer.Option("--speed", metavar="SPEED", help="With fragments: the ports' speed."),
     ] = None,
+    chip: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="With JSON files: the chip, such as tomahawk2."),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Audit a fabric's configuration, or one switch's, without sending any traffic."""
@@ -86,10 +93,10 @@ def check(
     from twin.formats.one_switch import is_config, load_one_switch
 
     if all(map(is_config, paths)):
-        fabric = load_one_switch(paths, lookup=pg_lookup, dscp=dscp, speed=speed)
+        fabric = load_one_switch(paths, lookup=pg_lookup, dscp=dscp, speed=speed, chip_name=chip)
         results = _one_switch(fabric, intent_given=dscp is not None)
-    elif len(paths) > 1 or pg_lookup or speed or dscp is not None:
-        problem = "several paths, --pg-lookup, --dscp and --speed are for one switch's JSON files"
+    elif len(paths) > 1 or pg_lookup or speed or chip or dscp is not None:
+        problem = "several paths, and these options, are for one switch's JSON files"
         raise InputError(str(paths[0]), problem, "A topology takes these from its twin.yml.")
     else:
         fabric = twin.load(paths[0])

@@ -69,25 +69,31 @@ def _unique(items: Any) -> list[Any]:
     return list({repr(item): item for item in items}.values())
 
 
+def _place(finding: Entry) -> tuple[str, ...]:
+    return tuple(finding[name] for name in ("rule", "device", "table", "key"))
+
+
+def _weight(findings: list[Entry]) -> tuple[bool, int]:
+    """Of several tests' words on one place, an error counts most, and then the fullest."""
+    return any(f["severity"] == "error" for f in findings), sum(len(f["message"]) for f in findings)
+
+
 def _merged(tests: list[Entry]) -> Entry:
     """One report from the tests' own. A cause outranks the same finding as a warning."""
-    findings: dict[str, Entry] = {}
-    for finding in (finding for test in tests for finding in test["findings"]):
-        key = repr([finding[name] for name in ("rule", "device", "table", "key")])
-        # Later tests know more: they have seen traffic.
-        if (
-            key not in findings
-            or finding["severity"] == "error"
-            or findings[key]["severity"] != "error"
-        ):
-            findings[key] = finding
+    findings: dict[tuple[str, ...], list[Entry]] = {}
+    for test in tests:
+        own: dict[tuple[str, ...], list[Entry]] = {}
+        for finding in test["findings"]:
+            own.setdefault(_place(finding), []).append(finding)
+        for place, found in own.items():
+            findings[place] = max(findings.get(place, []), found, key=_weight)
     kinds = _unique(kind for test in tests for kind in test["basis"])
     return {
         "verdict": str(worst(Verdict(test["verdict"]) for test in tests)),
         "software": next((test["software"] for test in tests if test["software"]), ""),
         "basis": {k: _unique(x for test in tests for x in test["basis"].get(k, ())) for k in kinds},
         "assumptions": _unique(text for test in tests for text in test["assumptions"]),
-        "findings": list(findings.values()),
+        "findings": [finding for found in findings.values() for finding in found],
         "tests": [
             {key: test[key] for key in ("name", "verdict", "evidence", "checks")} for test in tests
         ],

@@ -47,13 +47,14 @@ class Route:
 
 
 class Plan:
-    def __init__(self, fabric: Fabric) -> None:
+    def __init__(self, fabric: Fabric, nics: Iterable[str] | None = None) -> None:
+        """A plan for traffic among these NICs, by default all."""
         self.fabric = fabric
-        self.paths = Paths(fabric)
+        self.paths = fabric.remember(Paths)
         self.racks: dict[str, list[str]] = {}
         """The hosts on each switch that has any."""
-        for name, nic in fabric.nics.items():
-            self.racks.setdefault(fabric.attachment(nic).node, []).append(name)
+        for name in fabric.nics if nics is None else nics:
+            self.racks.setdefault(fabric.attachment(fabric.nics[name]).node, []).append(name)
         self.hosts = [name for rack in self.racks.values() for name in rack]
 
     def route(self, src: str, dst: str, source_port: int = SOURCE_PORTS[0]) -> Route:
@@ -72,7 +73,8 @@ class Plan:
     @cached_property
     def routable(self) -> set[Endpoint]:
         """The ports that some route from one host to another can leave by."""
-        fabric, found = self.fabric, {Endpoint(n.host, n.port) for n in self.fabric.nics.values()}
+        fabric = self.fabric
+        found = {Endpoint(nic.host, nic.port) for nic in map(fabric.nic, self.hosts)}
         for rack in self.racks.values():
             found.update(fabric.attachment(fabric.nics[name]) for name in rack)
             address = int(fabric.nics[rack[0]].address.ip)
@@ -154,3 +156,11 @@ class Plan:
         if len(routes) == 1:
             items.append(PauseStorm(routes[0].dst, duration=ps(self.time_for(size))))
         return items
+
+
+def plans(fabric: Fabric) -> list[Plan]:
+    """One plan for each part of the fabric that cables join and that has two NICs or more."""
+    parts: dict[str, list[str]] = {}
+    for name, nic in fabric.nics.items():
+        parts.setdefault(fabric.islands[fabric.attachment(nic).node], []).append(name)
+    return [Plan(fabric, nics) for nics in parts.values() if len(nics) > 1]

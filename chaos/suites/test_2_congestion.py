@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 import pytest
 
 from chaos import checks, faults, traffic
 from chaos.lab import Lab, Run
 from chaos.suites.advisory import advisory
-from chaos.suites.plan import Plan, ps, spread
+from chaos.suites.plan import Plan, Route, ps, spread
 from chaos.verdict import Result, Verdict
 from twin.fabric import wire
+from twin.fabric.model import Endpoint
+from twin.lab.recording import GroupCounters
 
 
 def _incasts(lab: Lab, plan: Plan, *, dcqcn: bool) -> Iterator[tuple[Run, list[Result]]]:
@@ -45,19 +48,30 @@ def test_incast_with_pfc_alone(lab: Lab, plan: Plan) -> None:
     )
 
 
+def _held(lab: Lab, plan: Plan, routes: Sequence[Route]) -> Run:
+    """The receivers hold their ports paused for long enough that these routes fill every hop."""
+    sizes = [1.3 * sum(plan.xoff_points(route)) for route in routes]
+    sharing = max(Counter(end for route in routes for end in route.path).values())
+    hold = ps(plan.time_for(max(sizes) * sharing))
+    return lab.run(
+        (route.write(size, dcqcn=False) for route, size in zip(routes, sizes, strict=True)),
+        (faults.PauseStorm(host, duration=hold) for host in dict.fromkeys(r.dst for r in routes)),
+    )
+
+
 def test_headroom(lab: Lab, plan: Plan) -> None:
     """Every host holds its port paused until every ingress port behind it has reached XOFF."""
-    sizes = [1.3 * sum(plan.xoff_points(route)) for route in plan.cover]
-    sharing = max(sum(end in route.path for route in plan.cover) for end in plan.routable)
-    hold = ps(plan.time_for(max(sizes) * max(1, sharing / 2)))
-    run = lab.run(
-        (route.write(size, dcqcn=False) for route, size in zip(plan.cover, sizes, strict=True)),
-        (faults.PauseStorm(host, duration=hold) for host in plan.hosts),
-    )
-    results = run.judge(checks.Lossless(), checks.Completes(), checks.ManagementReachable())
-    fabric = lab.fabric
-    full = {g.end: g for g in run.recording.counters.groups if g.xoffs and g.data_packets}
+    fabric, results = lab.fabric, []
     wanted = {end for end in map(fabric.peer, plan.routable) if end.node in fabric.switches}
+    full: dict[Endpoint, GroupCounters] = {}
+    routes = plan.cover
+    # One flow can hold another back. Those that were are tried again without the rest.
+    while routes:
+        run = _held(lab, plan, routes)
+        results += run.judge(checks.Lossless(), checks.Completes(), checks.ManagementReachable())
+        full |= {g.end: g for g in run.recording.counters.groups if g.xoffs and g.data_packets}
+        again = [r for r in routes if any(fabric.peer(end) not in full for end in r.path[:-1])]
+        routes = again if len(again) < len(routes) and all(results) else []
     if missed := sorted(wanted - full.keys()):
         results.append(Result("coverage", Verdict.UNPROVEN, f"{missed[0]} never reached XOFF"))
     else:

@@ -55,7 +55,7 @@ def _all_congested(lab: Lab, plan: Plan, ports: int) -> Result:
 def _switches(lab: Lab) -> Iterator[tuple[str, Lab, Plan]]:
     """One loaded switch for each different buffer configuration."""
     seen = []
-    for name, switch in lab.fabric.switches.items():
+    for name, switch in lab.fabric.switches.items() if lab.hosts else ():
         tables = [
             switch.config.tables.get(t) for t in ("BUFFER_POOL", "BUFFER_PROFILE", "WRED_PROFILE")
         ]
@@ -82,7 +82,7 @@ def _limit(lab: Lab, plan: Plan, trial: Trial, what: str) -> Result:
         )
     ]
     note = f"{what} stops holding at {first}{' or fewer' * (first == 4)} busy ports of {ports}"
-    # The load hosts are copies of the first real one, and other tests name the real ones.
+    # The load hosts are copies of the real ones, which other tests name.
     own = [f for f in result.findings if f.device in plan.fabric.switches]
     findings = tuple(
         replace(f, message=f"{f.message} {note}.") if f.rule in _SCALE_RULES else f for f in own
@@ -90,7 +90,7 @@ def _limit(lab: Lab, plan: Plan, trial: Trial, what: str) -> Result:
     return Result(result.check, Verdict.FAIL, f"{note} (in sim): {result.summary}", findings)
 
 
-def test_full_switch_buffer(lab: Lab, plan: Plan) -> None:
+def test_full_switch_buffer(lab: Lab) -> None:
     """Nothing is lost when every port pauses at once, or when all send to one."""
     results = []
     for name, model, loaded in _switches(lab):
@@ -102,13 +102,13 @@ def test_full_switch_buffer(lab: Lab, plan: Plan) -> None:
     lab.require(results)
 
 
-def test_full_switch_ecn(lab: Lab, plan: Plan) -> None:
+def test_full_switch_ecn(lab: Lab) -> None:
     """Reports how many busy ports it takes for pause to come before ECN.
 
     That costs throughput and loses nothing, so it is a warning.
     """
-    if not lab.fabric.nics[lab.hosts[0]].settings.dcqcn:
-        pytest.skip("not applicable: the hosts do not use DCQCN")
+    if 2 * sum(bool(nic.settings.dcqcn) for nic in lab.fabric.nics.values()) <= len(lab.hosts):
+        pytest.skip("not applicable: most hosts do not use DCQCN")
     results = []
     for name, model, loaded in _switches(lab):
         result = _limit(model, loaded, _all_congested, f"{name}'s ECN before PFC")

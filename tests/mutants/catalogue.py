@@ -347,7 +347,7 @@ DEGRADES = [
     ),
     Mutant(
         "no control-plane ACL",
-        TIERS,
+        (LEAF,),
         config({"ACL_RULE": None}),
         "ACL_TABLE",
         "over the data plane",

@@ -6,7 +6,7 @@ from tests.support import PILOT, cli, cli_json
 
 
 def attempt(kind, mutant, at, scratch, *options):
-    """What was wrong with `twin test`'s answer, if anything, and whether traffic showed the change."""
+    """What was wrong with `twin test`'s answer, and whether traffic showed the change."""
     folder = scratch / "pilot"
     if mutant.base:
         assert cli("new", folder, *mutant.base).returncode == 0

@@ -62,7 +62,8 @@ def egress_place(at: Landing) -> tuple[str, str]:
     """The table and key that limit RoCE's egress queue."""
     buffers = at.switch.buffers
     queue = buffers.queue(at.port.name, at.queue)
-    if not queue.name:
+    # With the best-effort queue's profile, the binding is what is wrong.
+    if not queue.name or (at.queue and queue == buffers.queue(at.port.name, 0)):
         return "BUFFER_QUEUE", f"{at.port.name}|{at.queue}"
     size = buffers.pools[queue.pool].shared_bytes
     own_limit = 0 < queue.static_th < size if queue.dynamic_th is None else queue.dynamic_th < 3

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import combinations
 
 from twin.audit.roce_path import roce_ports
-from twin.audit.spot import Spot, spot
+from twin.audit.spot import Spot, anywhere, spot
 from twin.fabric import wire
-from twin.fabric.finding import Finding
 from twin.fabric.host import Nic
 from twin.fabric.model import Endpoint, Fabric, Link
 from twin.fabric.routes import Adjacency, Table, adjacencies, longest_match, routes
@@ -88,7 +88,28 @@ def _host(fabric: Fabric, nic: Nic, tables: dict[str, Table], edges: list[str]) 
                 "Give each leaf its own AS.",
             )
         message = f"{cut_off[0]} has no route to {nic.address.network}. {why}"
-        yield Spot(Finding("no-route", "error", end.node, table, key, message, fix), None)
+        yield anywhere("no-route", end.node, table, key, message, fix)
+
+
+def _apart(fabric: Fabric) -> Iterator[Spot]:
+    """Rails need not be joined, as long as any two hosts share one."""
+    hosts: dict[frozenset[str], str] = {}
+    for host in (host for host in fabric.hosts.values() if not host.jump):
+        hosts.setdefault(
+            frozenset(fabric.islands[fabric.attachment(n).node] for n in host.nics), host.name
+        )
+    for (mine, one), (theirs, other) in combinations(hosts.items(), 2):
+        if not mine & theirs:
+            message = f"No chain of cables joins {one} to {other}."
+            yield anywhere(
+                "no-route",
+                min(theirs),
+                "DEVICE_NEIGHBOR",
+                "",
+                message,
+                "Add the missing links to the topology.",
+            )
+            return
 
 
 def _mtu(fabric: Fabric) -> Iterator[Spot]:
@@ -129,8 +150,13 @@ def audit(fabric: Fabric) -> Iterator[Spot]:
             found += _unused(fabric, link, sides.get(link, []))
     # These concern flows that never get as far as the port, so they are tied to none.
     yield from (Spot(s.finding, None) for s in found)
-    edges = sorted({fabric.attachment(nic).node for nic in fabric.nics.values()})
+    edges: dict[str, list[str]] = {}
+    for name in sorted({fabric.attachment(nic).node for nic in fabric.nics.values()}):
+        edges.setdefault(fabric.islands[name], []).append(name)
     for nic in fabric.nics.values():
-        if fabric.comes_up(fabric.link_at[fabric.attachment(nic)]):
-            yield from (s for s in _host(fabric, nic, tables, edges) if s.end or not found)
+        end = fabric.attachment(nic)
+        if fabric.comes_up(fabric.link_at[end]):
+            spots = _host(fabric, nic, tables, edges[fabric.islands[end.node]])
+            yield from (s for s in spots if s.end or not found)
+    yield from _apart(fabric)
     yield from _mtu(fabric)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import replace
 from ipaddress import IPv4Address, IPv4Interface
 
@@ -45,9 +46,14 @@ def full_switch(fabric: Fabric, name: str) -> Fabric:
         "AZURE": {p: c for p, m in sources.items() if (c := old.cable(m.port))}
     }
     tables["VLAN"] = {"Vlan100": {"vlanid": "100", "mtu": "9216"}}
-    tables["VLAN_MEMBER"] = {f"Vlan100|{port}": {"tagging_mode": "untagged"} for port in names}
+    # The hosts are set as most real ones are.
+    alike = {repr(nic.settings): nic.settings for nic in fabric.nics.values()}
+    settings = alike[
+        Counter(repr(nic.settings) for nic in fabric.nics.values()).most_common(1)[0][0]
+    ]
+    mode = "tagged" if any(map(fabric.tagged, fabric.nics.values())) else "untagged"
+    tables["VLAN_MEMBER"] = {f"Vlan100|{port}": {"tagging_mode": mode} for port in names}
 
-    settings = next(iter(fabric.nics.values())).settings
     hosts, links = {}, []
     for index, (port, model) in enumerate(sources.items(), 1):
         host, address = f"{name}-load{index}", IPv4Interface((IPv4Address("10.0.0.0") + index, 16))

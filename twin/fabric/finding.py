@@ -64,8 +64,8 @@ class Gap:
 
     device: str
     feature: str
-    voids_failures: bool = False
-    """It changes forwarding or buffering so much that a failure proves nothing either."""
+    voids: Literal["", "routing", "everything"] = ""
+    """Which failures prove nothing either."""
 
     def __str__(self) -> str:
         return f"{self.device} uses {self.feature}, which the twin does not model"

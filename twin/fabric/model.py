@@ -136,6 +136,18 @@ class Fabric:
             self._remembered[derive] = derive(self)
         return cast(T, self._remembered[derive])
 
+    @cached_property
+    def islands(self) -> Mapping[str, str]:
+        """For each switch, the first of all those that cables join it to, such as its rail."""
+        found: dict[str, str] = {}
+        for first in self.switches:
+            waiting = [first]
+            while waiting:
+                if (name := waiting.pop()) in self.switches and name not in found:
+                    found[name] = first
+                    waiting += (self.peer(end).node for end in self._ends_of[name])
+        return found
+
     def switch(self, name: str, where: str = "") -> Switch:
         if name not in self.switches:
             raise unknown(where, "switch", name, self.switches)

@@ -17,8 +17,8 @@ _UNMODELLED_TABLES = {
     "MCLAG_DOMAIN": "MCLAG",
     "VXLAN_TUNNEL": "VXLAN",
     "VLAN_SUB_INTERFACE": "sub-interfaces",
-    "BGP_NEIGHBOR_AF": "BGP policy in BGP_NEIGHBOR_AF",
-    "ROUTE_MAP": "route maps",
+    "BGP_ALLOWED_PREFIXES": "BGP prefix filters",
+    "BGP_PEER_GROUP": "BGP peer groups",
     "PBH_RULE": "policy-based hashing",
 }
 
@@ -26,10 +26,13 @@ _UNMODELLED_TABLES = {
 def _switch_gaps(fabric: Fabric, switch: Switch, ports: list[str]) -> Iterator[Gap]:
     config, interfaces = switch.config, switch.interfaces
     if config.metadata.text("switch_type") == "voq":
-        yield Gap(switch.name, "VOQ buffering", voids_failures=True)
+        yield Gap(switch.name, "VOQ buffering", "everything")
     for table, feature in _UNMODELLED_TABLES.items():
         if config.tables.get(table):
-            yield Gap(switch.name, feature, voids_failures=True)
+            yield Gap(switch.name, feature, "routing")
+    policies = (field for row in config.rows("BGP_NEIGHBOR_AF") for field in row.row)
+    if any(field.startswith(("route_map", "prefix_list", "filter_list")) for field in policies):
+        yield Gap(switch.name, "BGP policy", "routing")
     if config.entry("PFC_WD", "GLOBAL").text("BIG_RED_SWITCH") == "enable":
         yield Gap(switch.name, "the watchdog's BIG_RED_SWITCH")
     names = {*ports, *(interfaces.bundle[port] for port in ports)}
@@ -41,13 +44,13 @@ def _switch_gaps(fabric: Fabric, switch: Switch, ports: list[str]) -> Iterator[G
             yield Gap(switch.name, f"the data ACL {acl.key}")
     for port in ports:
         if any(interface.vrf for interface in interfaces.routed_on(port)):
-            yield Gap(switch.name, "a VRF", voids_failures=True)
+            yield Gap(switch.name, "a VRF", "routing")
         between_switches = fabric.peer(Endpoint(switch.name, port)).node in fabric.switches
         if between_switches and (vlans := interfaces.vlans_on(port)):
             members = (Endpoint(switch.name, name) for vlan in vlans for name in vlan.tagged)
             peers = (fabric.peer(end) for end in members if end in fabric.link_at)
             if not interfaces.routed_on(port) or any(peer in fabric.nic_at for peer in peers):
-                yield Gap(switch.name, "a VLAN that spans switches", voids_failures=True)
+                yield Gap(switch.name, "a VLAN that spans switches", "routing")
 
 
 def _port_gaps(fabric: Fabric, switch: Switch, name: str, lists: list[list[str]]) -> Iterator[Gap]:

@@ -13,6 +13,7 @@ from pathlib import Path
 from twin.errors import InputError, unknown
 from twin.fabric.chip import CHIPS, identify
 from twin.fabric.config import Config, port_number
+from twin.fabric.design import reference
 from twin.fabric.design.planner import OOBM
 from twin.fabric.finding import Gap, Waiver
 from twin.fabric.host import Host, Nic, NicSettings
@@ -82,9 +83,7 @@ class _Loader:
                 left_out.append(" - ".join(":".join(end) for end in cable.ends))
                 kinds = {self.topology.nodes[n].kind for n in others if n in self.topology.nodes}
                 for kind in kinds.difference(BRIDGES) if own else ():
-                    self.gaps.append(
-                        Gap(own[0], f"a neighbour of kind {kind}", voids_failures=True)
-                    )
+                    self.gaps.append(Gap(own[0], f"a neighbour of kind {kind}", "routing"))
         if left_out:
             more = f" and {len(left_out) - 3} more" if len(left_out) > 3 else ""
             self.assumptions.append(
@@ -99,7 +98,7 @@ class _Loader:
         for node in map(self.topology.nodes.__getitem__, self.roles.switches):
             if node.config or not is_sonic(node):
                 feature = "a configuration that is not a config_db.json"
-                self.gaps.append(Gap(node.name, feature, voids_failures=True))
+                self.gaps.append(Gap(node.name, feature, "everything"))
         return wiring_only.supply(self.roles, self.cables)
 
     def switch(self, name: str, role: str) -> Switch:
@@ -126,7 +125,8 @@ class _Loader:
                 n: self.topology.nodes[n].kind for n, _ in self.eth0[name].ends if n != "mgmt-net"
             }
             oobm = len(kinds) < 2 or any(kind in BRIDGES for kind in kinds.values())
-        return Switch(name, role, config, chip, lookup, section.ports, oobm).validated()
+        ports = section.ports or (reference.PORTS if self.supplied else None)
+        return Switch(name, role, config, chip, lookup, ports, oobm).validated()
 
     def beside(self, name: str) -> Path:
         return Path(os.path.normpath(self.folder / name))

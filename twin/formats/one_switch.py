@@ -7,11 +7,11 @@ from dataclasses import replace
 from ipaddress import IPv4Address, IPv4Interface
 from pathlib import Path
 
+from twin.errors import unknown
 from twin.fabric import units
-from twin.fabric.chip import chip_of_sku, identify
+from twin.fabric.chip import CHIPS, chip_of_sku, identify
 from twin.fabric.config import Config, copy_tables
 from twin.fabric.design.template import Template
-from twin.fabric.finding import Gap
 from twin.fabric.host import Host, Nic, NicSettings
 from twin.fabric.model import Endpoint, Fabric, Intent, Link
 from twin.fabric.ports import Port
@@ -58,7 +58,12 @@ def _with_ports(template: Template, speed: str | None, notes: list[str]) -> Conf
 
 
 def load_one_switch(
-    paths: Sequence[Path], *, lookup: Path | None, dscp: int | None, speed: str | None
+    paths: Sequence[Path],
+    *,
+    lookup: Path | None,
+    dscp: int | None,
+    speed: str | None,
+    chip_name: str | None,
 ) -> Fabric:
     """The switch, with a correctly set host on each working port that is meant to have PFC."""
     template = read_template(paths, read_lookup(lookup) if lookup else None)
@@ -67,15 +72,16 @@ def load_one_switch(
     name = config.metadata.text("hostname") or paths[0].stem
     chip = identify(config)
     chip = (chip.assumed and lookup and chip_of_sku(str(lookup))) or chip
+    if chip_name is not None:
+        if chip_name not in CHIPS:
+            raise unknown("--chip", "chip", chip_name, CHIPS)
+        chip = CHIPS[chip_name]
     switch = Switch(name, "leaf", config, chip, template.lookup).validated()
     rows = config.by_port("PORT_QOS_MAP")
     up = [port for port in switch.ports.values() if port.admin_up]
     ports = [port for port in up if port.name in rows and rows[port.name].items("pfc_enable")]
-    gaps = []
     if "PORT" in template.tables:
         ports = ports or up
-    elif not ports:
-        gaps.append(Gap(name, "QoS tables that these files do not hold"))
     intent = _intent(next((port for port in ports if port.pfc), None), dscp)
     notes.append(
         f"hosts send RoCE as DSCP {intent.dscp} on priority {intent.priority} (see --dscp)"
@@ -98,6 +104,5 @@ def load_one_switch(
         tuple(links),
         intent,
         assumptions=tuple(notes),
-        gaps=tuple(gaps),
         written=(1, 0),
     )

@@ -52,15 +52,11 @@ def explain(
 ) -> InputError:
     """pydantic's most specific complaint, as one of ours."""
     detail = max(error.errors(), key=lambda d: (d["type"] == "extra_forbidden", len(d["loc"])))
-    # pydantic puts the names of union members in the path.
-    location = [
-        key
-        for key in detail["loc"]
-        if isinstance(key, int)
-        or not ("[" in key or key[0] == "_" or key in ("str", "int", "bool"))
-    ]
+    location = list(detail["loc"])
     if detail["type"] == "extra_forbidden":
         return unknown(place(location), "key", location[-1], _keys_at(model, location[:-1]))
+    # pydantic puts the names of union members in the path.
+    location = [key for key in location if "[" not in str(key) and key not in ("str", "int")]
     if detail["type"] == "missing":
         return InputError(place(location), "this key is missing", "Add it.")
     if detail["type"] == "value_error":
