@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from mypy_extensions import i64
 
 from twin.engine.clock import IDLE, Event
@@ -36,6 +38,7 @@ class Port(Event):
         self.data_packets: i64 = 0
         self.last_data: i64 = -1
         self.pfc = Pfc(ledger.clock)
+        self.tap: Callable[[Port, Packet | None], None] | None = None  # None: a pause frame
 
     def attach(self, peer: Port, mbps: i64, delay: i64, reaction: i64) -> None:
         """Cable this end to `peer`, which takes `reaction` picoseconds to obey a pause."""
@@ -71,6 +74,8 @@ class Port(Event):
         clock = self.clock
         if self.pfc.unsent:
             self.busy_until = clock.now + self.wire_time(PAUSE_BYTES + GAP_BYTES)
+            if self.tap is not None:
+                self.tap(self, None)
             self.pfc.transmit(peer, self.busy_until + self.delay)
         elif self.backlog & ~self.blocked:
             self.sending = True
@@ -82,6 +87,8 @@ class Port(Event):
             if packet.kind == DATA:
                 self.data_packets += 1
                 self.last_data = clock.now
+            if self.tap is not None:
+                self.tap(self, packet)
             packet.port = peer
             packet.carrier = peer.carrier if self.up else -1
             clock.schedule(packet, self.busy_until + self.delay)

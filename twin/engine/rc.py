@@ -44,6 +44,7 @@ class Connection(Sender):
         self.timeout: i64 = 0  # 0: never
         self.retry_count: i64 = 7
         self.ack_every: i64 = 1
+        self.first_header: i64 = RETH_BYTES  # a SEND has none
         self.control: RateControl | None = None
         self.timer: AckTimer | None = None
         self.unacked: i64 = 0
@@ -84,7 +85,7 @@ class Connection(Sender):
     def take(self, message: Message) -> Packet:
         now = self.clock.now
         psn = self.next_psn
-        extra: i64 = RETH_BYTES if psn == message.first_psn else 0
+        extra: i64 = self.first_header if psn == message.first_psn else 0
         packet = self.next_packet(message, DATA, HEADER_BYTES + extra)
         self.unasked += 1
         packet.wants_ack = (

@@ -29,6 +29,13 @@ class CutLink(Action):
 
 
 @dataclass(frozen=True, kw_only=True)
+class CutOobm(Action):
+    """A switch's eth0 loses carrier. Meanwhile, hosts try to reach it through the fabric."""
+
+    switch: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class PatchConfig(Action):
     """A JSON Patch is applied to a switch's running CONFIG_DB."""
 

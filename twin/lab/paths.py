@@ -8,7 +8,7 @@ from collections.abc import Collection
 from twin.engine.chance import flow_hash, pick, pick_member
 from twin.fabric.host import Nic
 from twin.fabric.model import Endpoint, Fabric, Link
-from twin.fabric.routes import longest_match, routes
+from twin.fabric.routes import Table, longest_match, routes
 from twin.lab.transfer import ROCE_PORT
 
 UDP, TCP = 17, 6
@@ -25,9 +25,10 @@ def udp_hash(src: Nic, dst: Nic, source_port: int, port: int = ROCE_PORT) -> int
 class Paths:
     """Paths through a fabric's converged routes."""
 
-    def __init__(self, fabric: Fabric, down: Collection[Link] = ()) -> None:
+    def __init__(self, fabric: Fabric, down: Collection[Link] = (), tables: dict[str, Table] | None = None) -> None:
+        """Without `tables`, the routes are those that the configs give."""
         self.fabric = fabric
-        self.tables = routes(fabric, down)
+        self.tables = routes(fabric, down) if tables is None else tables
 
     def trace(
         self, src: str, dst: str, source_port: int, port: int = ROCE_PORT

@@ -186,6 +186,17 @@ class Probe:
 
 
 @dataclass(frozen=True)
+class Knock:
+    """A host's attempt, through the fabric, on SSH or SNMP at one of a switch's addresses."""
+
+    host: str
+    switch: str
+    address: str
+    service: str
+    answered: bool
+
+
+@dataclass(frozen=True)
 class Ledger:
     """Packets of every kind except pause frames. Each figure is counted separately."""
 
@@ -218,6 +229,10 @@ class Recording:
     ledger: Ledger
     buffered_bytes: int
     """What the switches' buffers still held at the end."""
+    knocks: tuple[Knock, ...] = ()
+    """Made on each switch when a fault cuts it off the out-of-band network."""
+    reroutes_ps: tuple[int, ...] = ()
+    """When some switch's routes changed."""
     assumptions: tuple[str, ...] = ()
     doubts: tuple[str, ...] = ()
     """Ways in which the lab itself misbehaved. Any one leaves the run unproven."""

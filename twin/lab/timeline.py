@@ -13,7 +13,7 @@ from twin.errors import InputError
 from twin.fabric.model import Fabric, Link
 from twin.formats.config_db import patched
 from twin.formats.settings import change_nic
-from twin.lab.action import Action, CutLink, PatchConfig, PauseFromNic, SetNic
+from twin.lab.action import Action, CutLink, CutOobm, PatchConfig, PauseFromNic, SetNic
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class State:
     cut: frozenset[Link] = frozenset()
     storms: frozenset[tuple[str, int]] = frozenset()
     """(NIC, priority)"""
+    unplugged: frozenset[str] = frozenset()
+    """The switches whose eth0 has no carrier."""
 
     def is_up(self, link: Link) -> bool:
         return link not in self.cut and self.fabric.comes_up(link)
@@ -63,5 +65,8 @@ def timeline(fabric: Fabric, actions: Sequence[Action]) -> list[State]:
             fabrics[key] = _configured(fabric, changes)
         cut = frozenset(a.link for a in active if isinstance(a, CutLink))
         storms = frozenset((a.nic, a.priority) for a in active if isinstance(a, PauseFromNic))
-        states.append(State(at, fabrics[key], cut, storms))
+        unplugged = frozenset(
+            fabric.switch(a.switch, a.fault).name for a in active if isinstance(a, CutOobm)
+        )
+        states.append(State(at, fabrics[key], cut, storms, unplugged))
     return states

@@ -25,6 +25,8 @@ class Transfer:
     after: tuple[int, ...] = ()
     """Positions, earlier in the same list, of the transfers that it waits for."""
     roce: bool = True
+    send: bool = False
+    """True makes it an RDMA SEND, which carries no remote address, in place of a write."""
     tos: int | None = None
     """None: the sending NIC's for RoCE, and 0 for best effort."""
     packet_size: int | None = None
