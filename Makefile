@@ -1,16 +1,33 @@
-# Every target does its own set-up. Nothing here needs root.
+# Every target does its own set-up. Only lab-up and lab-down need root, and they ask sudo for it.
 PYTHON ?= python3
 TOPOLOGY ?= topologies/pilot
+BACKEND ?= netns
 BIN := .venv/bin
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+# -B, so that root leaves no files of its own in the checkout.
+ROOT_TWIN = $(SUDO) env $(foreach v,TWIN_RUN_DIR TWIN_CACHE_DIR TWIN_DEBIAN_MIRROR,$(if $($v),"$v=$($v)")) \
+	$(BIN)/python -B -m chaos.cli
 
 .DEFAULT_GOAL := help
-.PHONY: help chaos test lint format bench mutants engine clean
+.PHONY: help chaos lab-up lab-test lab-down test lint format bench mutants engine clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 chaos: engine ## Run the stock chaos suites (TOPOLOGY=topologies/pilot)
 	$(BIN)/twin test "$(TOPOLOGY)"
+
+lab-up: engine ## Bring up a live lab with real BGP, SSH and RoCEv2 frames (TOPOLOGY=, LAB=)
+	@if $(BIN)/twin doctor | grep -q 'missing  mmdebstrap' && command -v apt-get >/dev/null; then \
+		echo "Installing mmdebstrap, which builds the lab image..."; \
+		$(SUDO) sh -c 'apt-get update -qq && apt-get install -y -qq --no-install-recommends mmdebstrap debian-archive-keyring' >/dev/null; fi
+	@$(ROOT_TWIN) up "$(TOPOLOGY)" --backend "$(BACKEND)" $(if $(LAB),--name "$(LAB)")
+
+lab-test: engine ## Run the stock chaos suites on the live lab
+	$(BIN)/twin test "$(TOPOLOGY)" --backend "$(BACKEND)"
+
+lab-down: .venv/.installed ## Remove the live lab
+	@$(ROOT_TWIN) down $(if $(LAB),--lab "$(LAB)")
 
 test: lint ## Lint, check types, and run the project's tests and lessons
 	$(BIN)/pytest $(PYTEST_ARGS)

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from random import Random
+from typing import TYPE_CHECKING
 
 import twin
 from chaos.checks.base import Check, unproven_because
@@ -23,6 +24,9 @@ from twin.lab.action import Action
 from twin.lab.backend import Backend
 from twin.lab.recording import Recording
 from twin.lab.transfer import Transfer
+
+if TYPE_CHECKING:
+    from netmiko import BaseConnection
 
 Item = Traffic | Fault | Transfer
 
@@ -124,6 +128,11 @@ class Lab:
         other = Lab(twin.open(fabric), seed=self.seed)
         other.journal = self.journal
         return other
+
+    def ssh(self, node: str) -> BaseConnection:
+        """A netmiko connection to a node of a live lab. What is typed there outlasts the test."""
+        connection: BaseConnection = self._backend.ssh(node)
+        return connection
 
     def run(
         self, *items: Item | Iterable[Item], until: Time = "60s", seed: int | None = None

@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from twin.fabric.model import Fabric
     from twin.lab.backend import Backend
 
-BACKENDS = ("sim",)
+LIVE_BACKENDS = ("netns",)
+BACKENDS = ("sim", *LIVE_BACKENDS)
 
 
 def open(fabric: Fabric | str | os.PathLike[str], backend: str = "sim") -> Backend:
@@ -20,6 +21,11 @@ def open(fabric: Fabric | str | os.PathLike[str], backend: str = "sim") -> Backe
 
     if backend not in BACKENDS:
         raise unknown("", "backend", backend, BACKENDS)
+    fabric = load(fabric) if isinstance(fabric, str | os.PathLike) else fabric
+    if backend in LIVE_BACKENDS:
+        from twin.backends.live.client import open_live
+
+        return open_live(fabric, backend)
     from twin.backends.sim import Sim
 
-    return Sim(load(fabric) if isinstance(fabric, str | os.PathLike) else fabric)
+    return Sim(fabric)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import typer
 
+from twin.cli import live
+from twin.cli.capture import capture
 from twin.cli.new import new
 
 app = typer.Typer(
@@ -16,3 +18,10 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(new)
+app.command()(live.up)
+app.command()(live.status)
+# Options after the node belong to the remote command.
+app.command(context_settings={"allow_interspersed_args": False})(live.ssh)
+app.command()(capture)
+app.command()(live.down)
+app.command()(live.doctor)

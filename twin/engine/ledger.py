@@ -43,6 +43,7 @@ class Loss:
         self.first: i64 = now
         self.last: i64 = now
         self.packets: i64 = 0
+        self.bytes: i64 = 0
 
 
 @final
@@ -85,6 +86,7 @@ class Ledger:
             self.open[key] = loss
             self.losses.append(loss)
         loss.packets += 1
+        loss.bytes += packet.size
         loss.last = self.clock.now
         self.dropped += 1
         packet.behind = self.spare

@@ -63,7 +63,8 @@ class Switch:
         if hop is None:
             self.ledger.drop(packet, source, NO_ROUTE)
             return None
-        if own or not hop.vlan or hop.vlan != source.vlan:
+        routed = own or not hop.vlan or hop.vlan != source.vlan
+        if routed:
             if not hop.routable or not (own or source.routes):
                 self.ledger.drop(packet, source, NO_ROUTE)
                 return None
@@ -76,7 +77,8 @@ class Switch:
                 self.ledger.drop(packet, source, TTL)
                 return None
         egress = self.forwarding.member(hop, packet.hash)
-        if packet.size - ETHERNET_BYTES > hop.mtu:
+        length = packet.size - ETHERNET_BYTES
+        if length > egress.mtu or (routed and length > hop.mtu):
             self.ledger.drop(packet, egress, MTU)
             return None
         if not egress.up:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 from twin.fabric.model import Fabric
 from twin.fabric.units import SECOND
@@ -30,6 +30,9 @@ class Backend(Protocol):
         until: int = UNTIL_PS,
     ) -> Recording:
         """Run from a clean state until the transfers end and the actions are undone, or `until`."""
+
+    def ssh(self, node: str) -> Any:
+        """A netmiko connection to a node. Only a live backend has one."""
 
     def close(self) -> None:
         """Release whatever this backend made. It may be called twice."""

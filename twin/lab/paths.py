@@ -25,7 +25,9 @@ def udp_hash(src: Nic, dst: Nic, source_port: int, port: int = ROCE_PORT) -> int
 class Paths:
     """Paths through a fabric's converged routes."""
 
-    def __init__(self, fabric: Fabric, down: Collection[Link] = (), tables: dict[str, Table] | None = None) -> None:
+    def __init__(
+        self, fabric: Fabric, down: Collection[Link] = (), tables: dict[str, Table] | None = None
+    ) -> None:
         """Without `tables`, the routes are those that the configs give."""
         self.fabric = fabric
         self.tables = routes(fabric, down) if tables is None else tables

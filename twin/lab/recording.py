@@ -233,6 +233,8 @@ class Recording:
     """Made on each switch when a fault cuts it off the out-of-band network."""
     reroutes_ps: tuple[int, ...] = ()
     """When some switch's routes changed."""
+    convergence_wall_s: tuple[float, ...] = ()
+    """On a live lab, the wall time that routing took to settle after each change."""
     assumptions: tuple[str, ...] = ()
     doubts: tuple[str, ...] = ()
     """Ways in which the lab itself misbehaved. Any one leaves the run unproven."""

@@ -1,93 +1,54 @@
-"""Modelled hosts: they post transfers to the engine's NICs, and report how each went."""
+"""Modelled hosts: the engine runs their transport."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
-
 from twin.backends.hardware.network import Network
 from twin.backends.hardware.nics import rate_control
-from twin.backends.hardware.readout import moment
+from twin.backends.hardware.posting import Posting, mark_and_limit
 from twin.engine import rc
-from twin.engine.flow import Datagrams, Message, Sender, Workload
-from twin.engine.ledger import Loss
-from twin.engine.packet import ACK, CNP, NAK
+from twin.engine.flow import Datagrams, Sender
 from twin.fabric.model import Fabric
 from twin.lab.paths import Paths, udp_hash
 from twin.lab.recording import Connection, Flow
-from twin.lab.transfer import DISCARD_PORT, ROCE_PORT, Transfer
+from twin.lab.transfer import DISCARD_PORT, Transfer
 
 
-def _sender(network: Network, fabric: Fabric, transfer: Transfer) -> Sender:
-    src, dst, port = fabric.nics[transfer.src], fabric.nics[transfer.dst], transfer.source_port or 0
-    near, far, payload = network.nics[src.name], network.nics[dst.name], transfer.payload(fabric)
-    sender: Sender
-    if transfer.roce:
-        sender = rc.Connection(
-            near, far, udp_hash(src, dst, port), udp_hash(dst, src, port), payload
-        )
-        sender.tos = -1 if transfer.tos is None else transfer.tos
-    else:
-        sender = Datagrams(near, far.address, udp_hash(src, dst, port, DISCARD_PORT), payload)
-        sender.tos = transfer.tos or 0
-    if transfer.rate_mbps and transfer.rate_mbps < near.mbps:
-        sender.mbps = sender.limit_mbps = transfer.rate_mbps
-    if isinstance(sender, rc.Connection):
-        own = src.settings
+class Hosts(Posting):
+    def __init__(self, network: Network, fabric: Fabric) -> None:
+        super().__init__(network)
+        self._fabric = fabric
+
+    def sender(self, transfer: Transfer) -> Sender:
+        fabric, port = self._fabric, transfer.source_port or 0
+        src, dst = fabric.nics[transfer.src], fabric.nics[transfer.dst]
+        near, far = self.network.nics[src.name], self.network.nics[dst.name]
+        payload = transfer.payload(fabric)
+        if not transfer.roce:
+            flood = Datagrams(near, far.address, udp_hash(src, dst, port, DISCARD_PORT), payload)
+            mark_and_limit(flood, transfer)
+            return flood
+        hashes = udp_hash(src, dst, port), udp_hash(dst, src, port)
+        sender, own = rc.Connection(near, far, *hashes, payload), src.settings
+        mark_and_limit(sender, transfer)
         sender.timeout, sender.retry_count = own.ack_timeout_ps, own.retry_count
         sender.ack_every = own.ack_every
+        if transfer.send:
+            sender.first_header = 0
         if transfer.dcqcn and own.dcqcn:
             sender.control = rate_control(sender, own.dcqcn)
         if transfer.dcqcn and dst.settings.dcqcn:
             sender.cnp_period = dst.settings.dcqcn.cnp_period_ps
-    return sender
-
-
-class Hosts:
-    def __init__(self, network: Network, fabric: Fabric, transfers: Sequence[Transfer]) -> None:
-        self.workload = Workload(network.clock)
-        self._transfers = transfers
-        self._messages: list[Message] = []
-        self._first: dict[Sender, Transfer] = {}
-        senders: dict[Hashable, Sender] = {}
-        for position, transfer in enumerate(transfers):
-            key = transfer.connection(position)
-            if key not in senders:
-                senders[key] = _sender(network, fabric, transfer)
-                self._first[senders[key]] = transfer
-            message = Message(self.workload, senders[key], transfer.size, transfer.start_ps)
-            for other in transfer.after:
-                message.wait_for(self._messages[other])
-            self._messages.append(message)
-            message.release()
+        return sender
 
     def flows(self, paths: Paths) -> tuple[Flow, ...]:
-        traced = {}
-        for sender, t in self._first.items():
-            port = ROCE_PORT if t.roce else DISCARD_PORT
-            traced[sender] = paths.trace(t.src, t.dst, t.source_port or 0, port)
+        for sender in self.first:
             if isinstance(sender, rc.Connection):
                 sender.note_stall()
-        return tuple(
-            Flow(
-                t.src,
-                t.dst,
-                t.size,
-                t.roce,
-                moment(m.status),
-                moment(m.started),
-                moment(m.ended),
-                m.resent,
-                m.longest_stall,
-                m.sender.payload,
-                t.rate_mbps,
-                traced[m.sender],
-            )
-            for t, m in zip(self._transfers, self._messages, strict=True)
-        )
+        return super().flows(paths)
 
     def connections(self) -> tuple[Connection, ...]:
         found = []
-        for c, t in self._first.items():
+        for c, t in self.first.items():
             if isinstance(c, rc.Connection):
                 seen = c.high_dscps_seen << 32 | c.dscps_seen
                 dscps = tuple(dscp for dscp in range(64) if seen >> dscp & 1)
@@ -95,9 +56,3 @@ class Hosts:
                 dcqcn = c.control is not None
                 found.append(Connection(t.src, t.dst, t.tos, dcqcn, c.received, dscps, *counts))
         return tuple(found)
-
-    def describe(self, loss: Loss) -> str:
-        if not isinstance(loss.flow, Sender):
-            return "a management probe"
-        t = self._first[loss.flow]
-        return f"{t.dst} to {t.src}" if loss.kind in (ACK, NAK, CNP) else f"{t.src} to {t.dst}"

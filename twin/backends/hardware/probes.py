@@ -10,6 +10,7 @@ from twin.fabric.model import Endpoint, Fabric
 from twin.fabric.units import NS
 from twin.lab.paths import TCP
 from twin.lab.recording import Probe
+from twin.lab.timeline import State
 
 _OOBM_MBPS, _OOBM_DELAY_PS = 1000, 100 * NS
 
@@ -25,9 +26,9 @@ class Prober:
             asic.engine.cpu = self._cpus[name] = engine.Cpu(asic.engine)
             self._cable(name, self._cpus[name])
         self._sent: list[tuple[str, int, bool, list[engine.Probe]]] = []
-        self._fabric: Fabric | None = None
+        self._state: State | None = None
         self._accesses: dict[str, list[Access]] = {}
-        self.follow(fabric)
+        self.follow(State(0, fabric))
 
     def _cable(self, name: str, station: engine.Station) -> engine.PlainPort:
         network = self._network
@@ -42,11 +43,11 @@ class Prober:
         self._bridge_ports[name] = far
         return near
 
-    def follow(self, fabric: Fabric) -> None:
+    def follow(self, state: State) -> None:
         """Take up the management addresses and firewalls of this configuration."""
-        if fabric is self._fabric:
+        fabric, before, self._state = state.fabric, self._state, state
+        if before and fabric is before.fabric and state.unplugged == before.unplugged:
             return
-        self._fabric = fabric
         address = self._network.address
         self._bridge.ports = {}
         for name, switch in fabric.switches.items():
@@ -56,7 +57,7 @@ class Prober:
             usable = [access for access in known if access in found or access.nic]
             self._cpus[name].allowed = {address(a.source) for a in usable if not refusal(switch, a)}
             for access in usable:
-                if access.nic is None:
+                if access.nic is None and name not in state.unplugged:
                     self._bridge.ports[address(access.target)] = self._bridge_ports[name]
                     self._bridge.ports[address(access.source)] = self._bridge_ports["(jump)"]
 

@@ -1,0 +1,127 @@
+"""Running the clock through a scenario: its faults' edges, reconvergence and probes."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Sequence
+from typing import Any
+
+from twin.backends.hardware import readout
+from twin.backends.hardware.network import Network
+from twin.backends.hardware.posting import Posting
+from twin.backends.hardware.probes import Prober
+from twin.fabric.routes import Table
+from twin.fabric.units import MS, US
+from twin.lab.action import Action
+from twin.lab.charges import charged
+from twin.lab.paths import Paths
+from twin.lab.recording import Knock
+from twin.lab.timeline import State
+
+Tables = dict[str, Table]
+_PROBE_GAP_PS = 100 * US
+_DRAIN_PS = 100 * MS
+
+
+class Playback(ABC):
+    """One run. A backend says how a state takes hold, and which routes then follow."""
+
+    events_at_once = 200_000
+    """Few enough that Ctrl-C is heard within some milliseconds."""
+    hosts: Posting
+
+    def __init__(self, paths: Paths, states: Sequence[State], seed: int) -> None:
+        self.paths = paths
+        self.seed = seed
+        self.network = Network(paths.fabric, seed)
+        self.network.install(paths.tables)
+        self.tables = paths.tables
+        self.clock = self.network.clock
+        self.prober = Prober(self.network, paths.fabric)
+        self.planned = states
+        self.entered = [states[0]]
+        self.coming = deque(states[1:])
+        self.unrouted: deque[tuple[int, Tables | None]] = deque()
+        self.reroutes: list[int] = []
+        self.knocks: list[Knock] = []
+        self.next_probe = self.end_ps = 0
+
+    @abstractmethod
+    def take_hold(self, state: State) -> tuple[State, Tables | None]:
+        """The state as it came to be, and its routes once converged, if they may have changed."""
+
+    @abstractmethod
+    def knock(self, state: State, switches: Sequence[str], tables: Tables) -> list[Knock]:
+        """Have hosts try to reach these switches' management through the fabric."""
+
+    def probe(self) -> None:
+        self.prober.probe()
+
+    def between_slices(self) -> None:  # noqa: B027
+        """Called whenever the clock stops."""
+
+    def enter(self, state: State, tables: Tables | None) -> None:
+        unplugged = sorted(state.unplugged - self.entered[-1].unplugged)
+        self.network.enter(state)
+        self.prober.follow(state)
+        self.entered.append(state)
+        self.unrouted.append((state.at_ps + self.paths.fabric.timing.detection_ps, tables))
+        self.next_probe = self.clock.now
+        if unplugged:
+            self.knocks += self.knock(state, unplugged, tables or self.tables)
+
+    def attend(self) -> None:
+        """Do whatever is due now. Call it before posting, so that a fault at 0 comes first."""
+        now = self.clock.now
+        while self.coming and self.coming[0].at_ps <= now:
+            self.enter(*self.take_hold(self.coming.popleft()))
+        while self.unrouted and self.unrouted[0][0] <= now:
+            if (tables := self.unrouted.popleft()[1]) is not None:
+                self.network.install(tables)
+                self.reroutes += [now] * (tables != self.tables)
+                self.tables = tables
+                self.next_probe = now
+        if self.next_probe <= now:
+            self.probe()
+            # Probes thin out while nothing changes, so that a long wait costs little.
+            self.next_probe = now + max(_PROBE_GAP_PS, (now - self.network.state.at_ps) // 4)
+
+    def play(self, until: int) -> None:
+        """Run until the transfers end and the faults are undone, then let the last packets land."""
+        clock, ledger = self.clock, self.network.ledger
+        while (
+            self.hosts.workload.unfinished or self.coming or self.unrouted
+        ) and clock.now < until:
+            stops = [until, self.next_probe]
+            stops += [self.coming[0].at_ps] if self.coming else []
+            stops += [self.unrouted[0][0]] if self.unrouted else []
+            if clock.advance(min(stops), self.events_at_once):
+                self.attend()
+            self.between_slices()
+        self.end_ps = clock.now
+        deadline = min(until, clock.now + _DRAIN_PS)
+        while ledger.sent > ledger.delivered + ledger.dropped and clock.now < deadline:
+            clock.advance(min(deadline, clock.now + 10 * US), self.events_at_once)
+
+    def observed(self, actions: Sequence[Action], until: int) -> dict[str, Any]:
+        """The fields of a Recording that the hardware gives."""
+        network, ledger = self.network, readout.ledger(self.network)
+        drops = readout.drops(network, self.hosts.describe)
+        return {
+            "seed": self.seed,
+            "states": tuple(self.entered),
+            "actions": tuple(actions),
+            "end_ps": self.end_ps,
+            "flows": self.hosts.flows(self.paths),
+            "connections": self.hosts.connections(),
+            "drops": tuple(charged(drops, self.planned, actions)),
+            "counters": readout.counters(network),
+            "probes": self.prober.results(
+                cut_short=ledger.in_flight > 0 and self.clock.now >= until
+            ),
+            "ledger": ledger,
+            "buffered_bytes": readout.buffered_bytes(network),
+            "knocks": tuple(self.knocks),
+            "reroutes_ps": tuple(self.reroutes),
+        }

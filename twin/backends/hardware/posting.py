@@ -1,0 +1,82 @@
+"""Posting transfers to the engine's NICs, and reporting how each went."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+
+from twin.backends.hardware.network import Network
+from twin.backends.hardware.readout import moment
+from twin.engine.flow import Message, Sender, Workload
+from twin.engine.ledger import Loss
+from twin.engine.packet import ACK, CNP, NAK
+from twin.lab.paths import Paths
+from twin.lab.recording import Connection, Flow
+from twin.lab.transfer import DISCARD_PORT, ROCE_PORT, Transfer
+
+
+def mark_and_limit(sender: Sender, transfer: Transfer) -> None:
+    """Give a flow its transfer's ToS and rate."""
+    sender.tos = transfer.tos if transfer.tos is not None else -1 if transfer.roce else 0
+    if transfer.rate_mbps and transfer.rate_mbps < sender.nic.mbps:
+        sender.mbps = sender.limit_mbps = transfer.rate_mbps
+
+
+class Posting(ABC):
+    """A run's hosts. A backend says what sends for each queue pair."""
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self.workload = Workload(network.clock)
+        self.messages: list[tuple[Transfer, Message]] = []
+        self.first: dict[Sender, Transfer] = {}
+
+    @abstractmethod
+    def sender(self, transfer: Transfer) -> Sender: ...
+
+    @abstractmethod
+    def connections(self) -> tuple[Connection, ...]: ...
+
+    def post(self, transfers: Sequence[Transfer]) -> None:
+        senders: dict[Hashable, Sender] = {}
+        for position, transfer in enumerate(transfers):
+            key = transfer.connection(position)
+            if key not in senders:
+                senders[key] = self.sender(transfer)
+                self.first[senders[key]] = transfer
+            message = Message(self.workload, senders[key], transfer.size, transfer.start_ps)
+            for other in transfer.after:
+                message.wait_for(self.messages[other][1])
+            self.messages.append((transfer, message))
+            message.release()
+
+    def flows(self, paths: Paths) -> tuple[Flow, ...]:
+        traced = {
+            sender: paths.trace(
+                t.src, t.dst, t.source_port or 0, ROCE_PORT if t.roce else DISCARD_PORT
+            )
+            for sender, t in self.first.items()
+        }
+        return tuple(
+            Flow(
+                t.src,
+                t.dst,
+                t.size,
+                t.roce,
+                moment(m.status),
+                moment(m.started),
+                moment(m.ended),
+                m.resent,
+                m.longest_stall,
+                m.sender.payload,
+                t.rate_mbps,
+                traced[m.sender],
+            )
+            for t, m in self.messages
+        )
+
+    def describe(self, loss: Loss) -> str:
+        if not isinstance(loss.flow, Sender):
+            return "a management probe"
+        t = self.first[loss.flow]
+        return f"{t.dst} to {t.src}" if loss.kind in (ACK, NAK, CNP) else f"{t.src} to {t.dst}"

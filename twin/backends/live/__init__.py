@@ -1,0 +1,1 @@
+"""The engine on real interfaces, among real switch software and real hosts."""

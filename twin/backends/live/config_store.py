@@ -1,0 +1,57 @@
+"""CONFIG_DB in Redis, laid out as SONiC does: a hash for each row, named `TABLE|key`."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from twin.fabric.config import MutableTables, Row, Tables
+
+CONFIG_DB, COUNTERS_DB = 4, 2
+READY = "CONFIG_DB_INITIALIZED"
+# One script, so that a change in progress is seen whole or not at all.
+_DUMP = """
+local rows = {}
+for _, key in ipairs(redis.call('KEYS', '*|*')) do
+  if redis.call('TYPE', key).ok == 'hash' then rows[key] = redis.call('HGETALL', key) end
+end
+return cjson.encode({redis.call('EXISTS', ARGV[1]), rows})
+"""
+
+
+def _fields(row: Row) -> dict[str, str]:
+    """A list is joined with commas under `name@`, and Redis has no empty hash."""
+    pairs = ((f"{k}@", ",".join(v)) if isinstance(v, list) else (k, v) for k, v in row.items())
+    return dict(pairs) or {"NULL": "NULL"}
+
+
+def hashes(tables: Tables) -> dict[str, dict[str, str]]:
+    return {f"{t}|{key}": _fields(row) for t, rows in tables.items() for key, row in rows.items()}
+
+
+def read(client: Any) -> tuple[MutableTables, bool]:
+    """The tables, and whether they are complete: they are not during a reload."""
+    ready, rows = json.loads(client.eval(_DUMP, 0, READY))
+    tables: MutableTables = {}
+    for name in sorted(rows):
+        table, _, key = name.partition("|")
+        row = tables.setdefault(table, {})[key] = {}
+        for field, value in zip(rows[name][::2], rows[name][1::2], strict=True):
+            if field.endswith("@"):
+                row[field[:-1]] = value.split(",") if value else []
+            elif field != "NULL":
+                row[field] = value
+    return tables, bool(ready)
+
+
+def write(client: Any, before: Tables, after: Tables) -> None:
+    """Change the rows that differ, in one transaction."""
+    old, new = hashes(before), hashes(after)
+    batch = client.pipeline()
+    for name in old.keys() | new.keys():
+        if old.get(name) != new.get(name):
+            batch.delete(name)
+            if name in new:
+                batch.hset(name, mapping=new[name])
+    batch.set(READY, 1)
+    batch.execute()

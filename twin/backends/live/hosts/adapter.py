@@ -1,0 +1,91 @@
+"""The engine's end of a host's cable, and of the line to its agent."""
+
+from __future__ import annotations
+
+import json
+import marshal
+import socket
+import subprocess
+import sys
+from collections.abc import Mapping
+from multiprocessing.connection import Connection
+from typing import Any
+
+from twin.backends.live import kernel
+from twin.backends.live.site import Node
+from twin.backends.live.wiring import Wiring
+from twin.errors import LabError
+from twin.fabric.model import Endpoint, Fabric
+
+_PATIENCE_S = 60
+
+
+class FramesLostError(Exception):
+    """The lab itself lost frames, so the run can show nothing more."""
+
+
+class Adapter:
+    def __init__(self, name: str, control: socket.socket, cable: socket.socket) -> None:
+        self.name = name
+        self.cable = cable
+        kernel.wait_at_most(control, _PATIENCE_S)
+        self._control = Connection(control.detach())
+        self.unread = 0
+        """Frames on their way that the agent has not yet been asked to read."""
+        self.delivered = 0
+
+    def deliver(self, frame: bytes) -> None:
+        self.unread += 1
+        self.delivered += 1
+        try:
+            self.cable.send(frame)
+        except OSError as error:
+            raise FramesLostError(
+                f"a frame for {self.name} was refused: {error.strerror}"
+            ) from None
+
+    def call(self, now: int, tos: int, method: str, *arguments: Any) -> tuple[list[bytes], Any]:
+        """Have the agent read its frames and do something. The frames it sent, and the result."""
+        unread, self.unread = self.unread, 0
+        try:
+            self._control.send_bytes(marshal.dumps((now, tos, unread, method, arguments)))
+            count, result = marshal.loads(self._control.recv_bytes())
+        except (OSError, EOFError):
+            self._control.close()
+            raise LabError(
+                f"the agent on {self.name} has stopped. Bring the lab down and up."
+            ) from None
+        if count < 0:
+            raise FramesLostError(f"frames for {self.name} never reached it")
+        try:
+            return [self.cable.recv(kernel.LARGEST_FRAME) for _ in range(count)], result
+        except OSError:
+            raise FramesLostError(f"frames from {self.name} never reached the engine") from None
+
+    def reset(self) -> None:
+        self.unread = self.delivered = 0
+        self.call(0, 0, "reset")
+        kernel.drain(self.cable)
+
+
+def start_agents(fabric: Fabric, nodes: Mapping[str, Node], wiring: Wiring) -> dict[str, Adapter]:
+    """Start an agent on every RoCE NIC. Each answers its first call when it is ready."""
+    adapters, theirs, orders = {}, [], []
+    for name, nic in fabric.nics.items():
+        near, far = socket.socketpair()
+        cable = kernel.packet_socket(wiring.jacks[Endpoint(nic.host, nic.port)].name, data=True)
+        adapters[name] = Adapter(name, near, cable)
+        theirs.append(far)
+        orders.append((str(nodes[nic.host].netns), nic.port, far.fileno()))
+    process = subprocess.Popen(
+        [sys.executable, "-BP", "-m", "twin.backends.live.hosts.agent"],
+        stdin=subprocess.PIPE,
+        pass_fds=[far.fileno() for far in theirs],
+        text=True,
+    )
+    assert process.stdin is not None
+    with process.stdin:
+        process.stdin.write(json.dumps(orders))
+    for far in theirs:
+        far.close()
+    return adapters

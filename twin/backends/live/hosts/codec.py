@@ -1,0 +1,107 @@
+"""RoCEv2 frames, with scapy. It builds each shape of frame once; the rest are patched copies."""
+
+from __future__ import annotations
+
+import struct
+import zlib
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from scapy.contrib.mac_control import MACControlClassBasedFlowControl
+from scapy.contrib.roce import AETH, BTH, cnp
+from scapy.fields import IntField, XIntField, XLongField
+from scapy.layers.inet import IP, UDP
+from scapy.layers.l2 import Ether
+from scapy.packet import Packet, bind_layers
+
+from twin.backends.live.hosts import frames as f
+from twin.lab.transfer import DISCARD_PORT, ROCE_PORT
+
+_READ_REQUEST, _READ_RESPONSES = 0x0C, (0x0D, 0x0F, 0x10)
+_PAUSE_GROUP = "01:80:c2:00:00:01"
+reth = struct.Struct("!QII")
+
+
+class RETH(Packet):
+    """The RDMA extended transport header, which scapy lacks."""
+
+    name = "RETH"
+    fields_desc = [XLongField("address", 0), XIntField("rkey", 0), IntField("length", 0)]  # noqa: RUF012
+
+
+for _opcode in (f.WRITE_FIRST, f.WRITE_ONLY, _READ_REQUEST):
+    bind_layers(BTH, RETH, opcode=_opcode)
+for _opcode in _READ_RESPONSES:
+    bind_layers(BTH, AETH, opcode=_opcode)
+# The last binding gives the opcode that scapy fills in.
+bind_layers(BTH, AETH, opcode=f.ACKNOWLEDGE)
+
+
+def decode(frame: bytes) -> Any:
+    return Ether(frame)
+
+
+def encode(packet: Any) -> bytes:
+    """The frame, built again from its fields, with lengths, checksum and ICRC worked out."""
+    packet = packet.copy()
+    packet.clear_cache()
+    packet[IP].len = packet[IP].chksum = packet[UDP].len = packet[BTH].icrc = None
+    return bytes(packet)
+
+
+@dataclass(frozen=True)
+class Address:
+    """Where one queue pair's frames come from and go to."""
+
+    own_mac: str
+    next_mac: str
+    source: str
+    destination: str
+    source_port: int
+    queue_pair: int
+
+    def headers(self, tos: int, port: int = ROCE_PORT) -> Any:
+        return (
+            Ether(src=self.own_mac, dst=self.next_mac)
+            / IP(src=self.source, dst=self.destination, tos=tos, flags="DF")
+            / UDP(sport=self.source_port, dport=port, chksum=0)
+        )
+
+
+class Template:
+    """Frames that differ only in their PSN and in what follows it."""
+
+    def __init__(self, address: Address, tos: int, opcode: int, length: int) -> None:
+        """`length` counts the extension headers and the payload, without padding."""
+        self._pad = bytes(-length % 4)
+        bth = BTH(opcode=opcode, padcount=len(self._pad), dqpn=address.queue_pair)
+        self._head = bytes(address.headers(tos) / bth / (bytes(length) + self._pad))[: f.PSN]
+        self._seed = f.icrc_seed(self._head)
+
+    def frame(self, psn: int, ask: bool, body: bytes) -> bytes:
+        tail = f.word.pack(psn & f.PSN_MASK | f.ASK * ask) + body + self._pad
+        return self._head + tail + zlib.crc32(tail, self._seed).to_bytes(4, "little")
+
+
+template = lru_cache(4096)(Template)
+
+
+@lru_cache(256)
+def datagram(address: Address, tos: int, length: int) -> bytes:
+    frame = bytes(address.headers(tos, DISCARD_PORT) / bytes(length + -length % 4))
+    return frame.ljust(f.SHORTEST, b"\0")
+
+
+@lru_cache(1024)
+def notification(address: Address, tos: int) -> bytes:
+    """A CNP."""
+    return bytes(address.headers(tos) / cnp(address.queue_pair))
+
+
+@lru_cache(1024)
+def pause(mac: str, vector: int, pausing: int, quanta: int) -> bytes:
+    """An 802.1Qbb frame. Priorities in `vector` but not in `pausing` resume."""
+    fields = {f"c{n}_enabled": vector >> n & 1 for n in range(8)}
+    fields |= {f"c{n}_pause_time": quanta * (pausing >> n & 1) for n in range(8)}
+    return bytes(Ether(src=mac, dst=_PAUSE_GROUP) / MACControlClassBasedFlowControl(**fields))

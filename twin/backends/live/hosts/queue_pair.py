@@ -1,0 +1,173 @@
+"""The NICs' part in a queue pair between two agents: pacing, CNPs, and frames to and from packets.
+
+The clock stands still whenever an agent is asked something, so its answers take no fabric time.
+Frames are fetched a batch at a time, and a receiver is woken only for one that may draw an answer.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from twin.backends.hardware.nics import rate_control
+from twin.backends.hardware.posting import mark_and_limit
+from twin.backends.live.hosts import frames as f
+from twin.backends.live.hosts.messages import Progress, Tally
+from twin.engine.chance import flow_hash
+from twin.engine.clock import IDLE
+from twin.engine.flow import Message, Workload
+from twin.engine.nic import Nic
+from twin.engine.packet import ACK, BEST_EFFORT, CE, CNP, DATA, GAP_BYTES, NAK, Packet
+from twin.engine.rc import CNP_BYTES
+from twin.engine.tether import Alarm, Tethered
+from twin.fabric.units import US
+from twin.lab.paths import UDP, udp_hash
+from twin.lab.transfer import Transfer
+
+if TYPE_CHECKING:
+    from twin.backends.live.hosts.agents import AgentHosts
+
+# The sockets' buffers hold several batches of the largest frames.
+BATCH = 64
+_LOOKAHEAD_PS = 50 * US
+_forwarded = lru_cache(4096)(f.forwarded)
+
+
+@lru_cache(4096)
+def _hash(addresses: bytes) -> int:
+    parts = addresses[:4], addresses[4:8], addresses[8:10], addresses[10:]
+    source, destination, source_port, port = (int.from_bytes(part, "big") for part in parts)
+    return flow_hash(source, destination, UDP, source_port, port)
+
+
+def as_carried(frame: bytes, packet: Packet, macs: bytes) -> bytes:
+    """The frame, with what the fabric has done to its packet."""
+    tos = packet.dscp << 2 | packet.ecn
+    return _forwarded(frame[: f.UDP], macs, tos, packet.ttl) + frame[f.UDP :]
+
+
+class QueuePair:
+    def __init__(self, hosts: AgentHosts, number: int, transfer: Transfer) -> None:
+        """The requester has this number, and the responder the next."""
+        fabric, network = hosts.fabric, hosts.network
+        src, dst = fabric.nics[transfer.src], fabric.nics[transfer.dst]
+        self.hosts, self.number, self.transfer, self.clock = hosts, number, transfer, network.clock
+        self.near, self.far = network.nics[src.name], network.nics[dst.name]
+        self.flow = flow = Tethered(self.near, self.far.address, 0, transfer.payload(fabric))
+        flow.on_post, flow.on_take, flow.on_deliver = self._post, self._take, self._deliver
+        mark_and_limit(flow, transfer)
+        adaptive = transfer.roce and transfer.dcqcn
+        own, theirs = src.settings.dcqcn, dst.settings.dcqcn
+        self.control = rate_control(flow, own) if adaptive and own else None
+        self._cnp_period = theirs.cnp_period_ps if adaptive and theirs else None
+        self._back_hash = udp_hash(dst, src, transfer.source_port or 0)
+        self._macs = hosts.arriving_macs(src, dst), hosts.arriving_macs(dst, src)
+        self.messages: list[Message] = []
+        self._more = Message(Workload(self.clock), flow, 0, 0)
+        self._timer = Alarm(lambda: self._step("expire"))
+        self._ring: deque[bytes] = deque()
+        self._backlog = self._unreported = self._good_until = self._next_psn = 0
+        self._last_cnp: int | None = None
+        self.cnps_sent = self.cnps_received = 0
+        self.tally = Tally()
+
+    def packet(self, nic: Nic, kind: int, frame: bytes) -> Packet:
+        packet = nic.issue(self.flow, kind, len(frame) + f.FCS_BYTES, frame[f.TOS])
+        packet.destination = self.hosts.address(frame[f.DESTINATION : f.UDP])
+        packet.hash = _hash(frame[f.SOURCE : f.UDP + 4])
+        word = 0 if kind == BEST_EFFORT else f.word.unpack_from(frame, f.PSN)[0]
+        packet.psn, packet.wants_ack = word & f.PSN_MASK, word >= f.ASK
+        self.hosts.frames[packet] = frame
+        return packet
+
+    def answer(self, frame: bytes) -> None:
+        """Send an ACK or a NAK that the responder made."""
+        kind = NAK if frame[f.AFTER_BTH] == f.NAK_SYNDROME else ACK
+        self.far.send(self.packet(self.far, kind, frame))
+
+    def _drive(self, *step: object) -> tuple[list[bytes], bool]:
+        """Take the requester one step on. The frames that it offers, and whether it went back."""
+        report, self._unreported = (self.number, self._unreported, self.flow.last_sent), 0
+        progress: Progress
+        frames, progress = self.hosts.call(self.transfer.src, "drive", *report, *step)
+        self._backlog, went_back, deadline, self._good_until, ended = progress
+        self.flow.current = self._more if self._backlog else None
+        if deadline and self._timer.place == IDLE:
+            self.clock.schedule(self._timer, max(deadline, self.clock.now))
+        for number, status, resent, stall in ended:
+            message = self.messages[number]
+            message.resent, message.longest_stall = resent, stall
+            if status >= 0:
+                message.finish(status)
+        return frames, went_back
+
+    def _step(self, step: str) -> None:
+        if self._drive(step)[1]:
+            self._ring.clear()
+            if not self._backlog:
+                self.near.withdraw(self.flow)
+            elif self.control:
+                self.control.resume()
+            self.flow.offer()
+
+    def close(self) -> None:
+        """Collect the figures of the messages that never ended."""
+        self._drive("close")
+
+    def _post(self, message: Message) -> None:
+        self.messages.append(message)
+        if self.control:
+            self.control.resume()
+        self._drive("post", len(self.messages) - 1, message.size)
+        self.flow.offer()
+
+    def _take(self) -> Packet:
+        flow, now, tos = self.flow, self.clock.now, self.flow.own_tos()
+        if self._ring and now <= self._good_until and self._ring[0][f.TOS] == tos:
+            self._unreported += 1
+            self._backlog -= 1
+            flow.current = self._more if self._backlog else None
+        else:
+            soon = _LOOKAHEAD_PS * (flow.mbps or self.near.mbps) // (8 * US * flow.payload)
+            self._ring = deque(self._drive("offer", max(1, min(BATCH, soon)), tos)[0])
+        roce = self.transfer.roce
+        packet = self.packet(self.near, DATA if roce else BEST_EFFORT, self._ring.popleft())
+        flow.last_sent, flow.last_size = now, packet.size + GAP_BYTES
+        if self.control and flow.mbps:
+            self.control.sent(packet.size)
+        if not roce and not self._ring:
+            self._drive("report")
+        return packet
+
+    def _deliver(self, packet: Packet) -> None:
+        kind, hosts = packet.kind, self.hosts
+        if kind == CNP:
+            self.cnps_received += 1
+            if self.control:
+                self.control.notified()
+        elif kind in (ACK, NAK):
+            frame = as_carried(hosts.frames[packet], packet, self._macs[1])
+            hosts.adapters[self.transfer.src].deliver(frame)
+            self._step("report")
+        else:
+            adapter = hosts.adapters[self.transfer.dst]
+            adapter.deliver(as_carried(hosts.frames[packet], packet, self._macs[0]))
+            urgent = False
+            if kind == DATA:
+                urgent = packet.wants_ack or packet.psn != self._next_psn
+                self._next_psn = (packet.psn + 1) & f.PSN_MASK
+                self.tally.count(packet.dscp << 2 | packet.ecn, packet.psn)
+                if packet.ecn == CE:
+                    self._notify()
+            if urgent or adapter.unread >= BATCH:
+                hosts.call(self.transfer.dst, "idle")
+
+    def _notify(self) -> None:
+        now, period, last = self.clock.now, self._cnp_period, self._last_cnp
+        if period is not None and (last is None or now - last >= period):
+            self._last_cnp = now
+            self.cnps_sent += 1
+            packet = self.far.issue(self.flow, CNP, CNP_BYTES, self.far.cnp_tos)
+            packet.destination, packet.hash, packet.psn = self.near.address, self._back_hash, 0
+            self.far.send(packet)

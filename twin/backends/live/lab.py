@@ -1,0 +1,113 @@
+"""A live lab, as its supervisor holds it."""
+
+from __future__ import annotations
+
+import socket
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from twin.backends.live.capture import Captures
+from twin.backends.live.control import ControlPlane
+from twin.backends.live.credentials import Credentials
+from twin.backends.live.hosts.adapter import start_agents
+from twin.backends.live.management import Management
+from twin.backends.live.oobm import Oobm
+from twin.backends.live.protocol import NodeStatus, Status
+from twin.backends.live.site import Site
+from twin.backends.live.wiring import Wiring
+from twin.errors import LabError, TwinError, unknown
+from twin.fabric.management import accesses, refusal
+from twin.fabric.model import Fabric
+
+_READY_S = 60
+
+
+class LiveLab:
+    def __init__(
+        self,
+        fabric: Fabric,
+        backend: str,
+        site: Site,
+        folder: Path,
+        keys: Credentials,
+        progress: Callable[[str], None],
+    ) -> None:
+        """Returns once the ports, BGP and SSH are up, as far as the configs let them be."""
+        self.backend, self.site = backend, site
+        self.spoiled = ""
+        progress("Cabling")
+        self.wiring = Wiring(fabric)
+        oobm = Oobm(fabric, site)
+        self.control = ControlPlane(fabric, site, self.wiring, oobm)
+        self.captures = Captures(fabric, self.wiring.macs)
+        self.wiring.tap = self.captures.record
+        self.management = Management(site, oobm.jump, folder, keys.community)
+        threading.Thread(target=self.wiring.carry, daemon=True).start()
+        self.adapters = start_agents(fabric, site.nodes, self.wiring)
+        progress("Loading CONFIG_DB")
+        self.control.boot()
+        threading.Thread(target=self.control.keep_up, daemon=True).start()
+        progress("Waiting for BGP and SSH")
+        # These load while BGP comes up.
+        import netmiko  # noqa: F401
+        import scapy.layers.snmp  # noqa: F401
+
+        if unexpected := self.control.converge().unexpected:
+            progress(f"Note: FRR's routes on {', '.join(unexpected)} differ from those of sim")
+        with ThreadPoolExecutor(16) as pool:
+            list(pool.map(self._await_ssh, fabric.switches))
+        for adapter in self.adapters.values():
+            adapter.reset()
+
+    def _await_ssh(self, name: str) -> None:
+        fabric, deadline = self.control.fabric, time.monotonic() + _READY_S
+        switch = fabric.switches[name]
+        ways = [way for way in accesses(fabric, switch) if not refusal(switch, way)]
+        # In-band, the configs may give no route, which is for the tests to report.
+        patient = any(way.nic is None for way in ways)
+        while self.management.probe(switch, ways) is None and patient:
+            self.control.check_alive()
+            if time.monotonic() > deadline:
+                raise LabError(f"{name}: SSH and SNMP did not come up within {_READY_S} s.")
+            time.sleep(0.2)
+
+    def dial(self, name: str) -> socket.socket:
+        fabric = self.control.fabric
+        if name in fabric.hosts:
+            return self.management.dial_host(name)
+        if name not in fabric.switches:
+            raise unknown("", "node", name, self.site.nodes)
+        return self.management.dial(name, accesses(fabric, fabric.switches[name]))
+
+    def status(self) -> Status:
+        control, problem = self.control, self.spoiled
+        try:
+            control.current()
+        except TwinError as error:
+            problem = problem or str(error)
+        fabric, nodes = control.fabric, []
+        for name, switch in fabric.switches.items():
+            ends = [end for end in fabric.link_at if end.node == name]
+            alive = not self.site.nodes[name].trouble()
+            status = NodeStatus(
+                name,
+                switch.role,
+                " ".join(dict.fromkeys(str(way.target) for way in accesses(fabric, switch))),
+                (sum(map(control.has_carrier, ends)), len(ends)),
+                (
+                    control.software[name].sessions_up() if alive else 0,
+                    len(switch.interfaces.neighbors),
+                ),
+                edited=switch is not control.booted.switches[name],
+            )
+            nodes.append(status)
+        for name, host in fabric.hosts.items():
+            lit = sum(fabric.attachment(nic) in self.wiring.lit for nic in host.nics)
+            addresses = " ".join(str(nic.address.ip) for nic in host.nics)
+            nodes.append(
+                NodeStatus(name, "jump" if host.jump else "host", addresses, (lit, len(host.nics)))
+            )
+        return Status(self.backend, self.site.description, str(fabric.path or ""), nodes, problem)

@@ -1,0 +1,1 @@
+"""Nodes made of Linux namespaces, with no Docker."""

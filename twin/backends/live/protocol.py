@@ -1,0 +1,123 @@
+"""What a client and a supervisor say, one request to a connection.
+
+The supervisor is root and its client need not be, so requests are validated JSON. Replies are
+pickled: a client reads them only from a socket whose far end is root.
+"""
+
+from __future__ import annotations
+
+import json
+import pickle
+import socket
+import struct
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from twin.errors import LabError
+from twin.lab import action
+from twin.lab.action import Action
+from twin.lab.transfer import Transfer
+
+VERSION = 1
+_LENGTH = struct.Struct("!Q")
+_LARGEST_REQUEST = 256 << 20
+_ACTIONS = {
+    name: kind
+    for name, kind in vars(action).items()
+    if isinstance(kind, type) and issubclass(kind, Action)
+}
+
+
+@dataclass(frozen=True)
+class NodeStatus:
+    name: str
+    role: str
+    address: str
+    links: tuple[int, int]
+    """Up, and cabled."""
+    bgp: tuple[int, int] | None = None
+    """Established, and configured."""
+    edited: bool = False
+
+
+@dataclass(frozen=True)
+class Status:
+    backend: str
+    software: str
+    topology: str
+    nodes: list[NodeStatus]
+    problem: str
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def dump_scenario(transfers: list[Transfer], actions: list[Action]) -> dict[str, Any]:
+    for item in actions:
+        if type(item) not in _ACTIONS.values():
+            raise LabError(f"{item.fault}: a live lab cannot play a {type(item).__name__}.")
+    return {
+        "transfers": _adapter(list[Transfer]).dump_python(transfers, mode="json"),
+        "actions": [
+            (type(a).__name__, _adapter(type(a)).dump_python(a, mode="json")) for a in actions
+        ],
+    }
+
+
+def load_scenario(request: dict[str, Any]) -> tuple[list[Transfer], list[Action]]:
+    transfers: list[Transfer] = _adapter(list[Transfer]).validate_python(request["transfers"])
+    for t in transfers:
+        if not (0 <= (t.tos or 0) < 256 and 0 <= (t.source_port or 0) < 65536):
+            raise ValueError("a ToS or a source port is out of range")
+        if min(t.packet_size or 1, t.rate_mbps or 1) < 0 or not 0 <= t.start_ps < 2**62 > t.size:
+            raise ValueError("a size, a rate or a time is out of range")
+    return transfers, [
+        _adapter(_ACTIONS[name]).validate_python(a) for name, a in request["actions"]
+    ]
+
+
+def _read(sock: socket.socket, size: int) -> bytes:
+    data = bytearray()
+    while len(data) < size:
+        if not (part := sock.recv(min(size - len(data), 1 << 20))):
+            raise ConnectionResetError
+        data += part
+    return bytes(data)
+
+
+def _send(sock: socket.socket, data: bytes) -> None:
+    sock.sendall(_LENGTH.pack(len(data)) + data)
+
+
+def send_request(sock: socket.socket, **request: Any) -> None:
+    _send(sock, json.dumps({"version": VERSION, **request}).encode())
+
+
+def read_request(sock: socket.socket) -> dict[str, Any]:
+    (size,) = _LENGTH.unpack(_read(sock, _LENGTH.size))
+    if size > _LARGEST_REQUEST:
+        raise ValueError("it is too long")
+    request = dict(json.loads(_read(sock, size)))
+    if request.get("version") != VERSION:
+        raise LabError("the lab was made by another version of roce-twin. Bring it down and up.")
+    return request
+
+
+def send_reply(sock: socket.socket, reply: object) -> None:
+    _send(sock, pickle.dumps(reply))
+
+
+def read_reply(sock: socket.socket) -> Any:
+    """The reply. If it is an error, it is raised."""
+    credentials = sock.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+    if struct.unpack("iII", credentials)[1]:
+        raise LabError("the lab's socket is not served by root, so it cannot be trusted.")
+    reply = pickle.loads(_read(sock, _LENGTH.unpack(_read(sock, _LENGTH.size))[0]))
+    if isinstance(reply, Exception):
+        raise reply
+    return reply

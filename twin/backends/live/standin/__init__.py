@@ -1,0 +1,1 @@
+"""The stand-in switch: FRR, Redis, OpenSSH, lldpd and snmpd, arranged as on SONiC."""

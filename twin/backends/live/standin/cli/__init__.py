@@ -1,0 +1,1 @@
+"""SONiC's commands. They run inside a switch, on the lab image's Python."""

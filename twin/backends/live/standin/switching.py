@@ -1,0 +1,103 @@
+"""What the ASIC does for the stand-in's CPU: VLANs, port channels and control-plane ACLs.
+
+The kernel then needs no 802.1Q, bonding or netfilter: each Vlan and PortChannel is a plain veth.
+"""
+
+from __future__ import annotations
+
+import socket
+import struct
+import zlib
+from ipaddress import IPv4Address, IPv4Interface
+
+from twin.backends.live.wiring import Wiring
+from twin.fabric.host import Nic, NicSettings
+from twin.fabric.interfaces import Vlan
+from twin.fabric.management import Access, eth0_address, refusal
+from twin.fabric.model import Endpoint, Fabric
+
+_LLDP, _IPV4 = b"\x88\xcc", b"\x08\x00"
+_SYN, _ACK = 0x02, 0x10
+_SERVICES = {22: "SSH", 161: "SNMP"}
+
+
+class Switching:
+    def __init__(self, name: str, wiring: Wiring, mac: bytes, fabric: Fabric) -> None:
+        self._name, self._wiring, self._mac = name, wiring, mac
+        self.learned: dict[tuple[str, bytes], str] = {}
+        self.follow(fabric)
+
+    def follow(self, fabric: Fabric) -> None:
+        self._switch = switch = fabric.switches[self._name]
+        addresses = [a for i in switch.interfaces.routed.values() for a in i.addresses]
+        self._own = {address.ip for address in (*addresses, eth0_address(switch)) if address}
+        members: dict[str, list[str]] = {}
+        for end in self._wiring.lit:
+            if end.node == self._name and self._bundled(fabric, end):
+                members.setdefault(switch.interfaces.bundle[end.port], []).append(end.port)
+        for name, channel in switch.interfaces.channels.items():
+            if len(members.get(name, ())) < channel.min_links:
+                members.pop(name, None)
+        self.members = members
+        """Each working port or port channel, with its ports."""
+
+    def _bundled(self, fabric: Fabric, end: Endpoint) -> bool:
+        """Whether a port carries traffic. LACP needs a port channel at both ends."""
+        channels = []
+        for node, port in (end, fabric.peer(end)):
+            interfaces = fabric.switches[node].interfaces if node in fabric.switches else None
+            channels.append(interfaces and interfaces.channels.get(interfaces.bundle[port]))
+        return not channels[0] or all(channel and channel.admin_up for channel in channels)
+
+    def from_cable(self, port: str, frame: bytes, tag: int | None) -> None:
+        interfaces = self._switch.interfaces
+        bundle, vlans = interfaces.bundle[port], interfaces.vlans_on(port)
+        if frame[12:14] == _LLDP:
+            self._to_cpu(port, frame)
+        elif port not in self.members.get(bundle, ()):
+            return
+        elif not vlans and not tag:
+            self._to_cpu(bundle, frame)
+        elif vlan := next((v for v in vlans if tag in (None, v.id * v.tagged[bundle])), None):
+            self.learned[vlan.name, frame[6:12]] = bundle
+            if frame[0] & 1 or frame[:6] == self._mac:
+                self._to_cpu(vlan.name, frame)
+            if frame[:6] != self._mac:
+                self._bridge(vlan, frame, bundle)
+
+    def from_cpu(self, interface: str, frame: bytes) -> None:
+        if frame[12:14] == _LLDP:
+            self._wiring.cross(Endpoint(self._name, interface), frame, 0)
+        elif vlan := self._switch.interfaces.vlans.get(interface):
+            self._bridge(vlan, frame, "")
+        else:
+            self._send(interface, frame, 0)
+
+    def _bridge(self, vlan: Vlan, frame: bytes, source: str) -> None:
+        known = self.learned.get((vlan.name, frame[:6]))
+        for bundle in [known] if known and known in vlan.tagged else vlan.tagged:
+            if bundle != source:
+                self._send(bundle, frame, vlan.id * vlan.tagged[bundle])
+
+    def _send(self, bundle: str, frame: bytes, tag: int) -> None:
+        if ports := self.members.get(bundle):
+            port = ports[zlib.crc32(frame[26:34]) % len(ports)]
+            self._wiring.cross(Endpoint(self._name, port), frame, tag)
+
+    def _to_cpu(self, interface: str, frame: bytes) -> None:
+        if not self._refused(interface, frame):
+            self._wiring.put(Endpoint(self._name, interface), frame)
+
+    def _refused(self, interface: str, frame: bytes) -> bool:
+        """Whether it opens SSH or polls SNMP against the ACLs. Open connections always pass."""
+        if frame[12:14] != _IPV4 or len(frame) < 42:
+            return False
+        segment, protocol = frame[14 + 4 * (frame[14] & 15) :].ljust(14, b"\0"), frame[23]
+        service = _SERVICES.get(struct.unpack_from("!H", segment, 2)[0])
+        opens = protocol == socket.IPPROTO_TCP and segment[13] & (_SYN | _ACK) == _SYN
+        if not service or not (opens or protocol == socket.IPPROTO_UDP):
+            return False
+        source, target = IPv4Address(frame[26:30]), IPv4Address(frame[30:34])
+        sender = Nic("", "", interface, IPv4Interface(source), NicSettings())
+        way = Access(self._name, source, target, sender)
+        return target in self._own and refusal(self._switch, way, service) is not None

@@ -1,0 +1,134 @@
+"""The commands for live labs."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from twin.cli.output import say
+from twin.errors import LabError, unknown
+
+if TYPE_CHECKING:
+    from twin.backends.live.client import Client
+
+LabOption = Annotated[
+    str | None, typer.Option("--lab", metavar="NAME", help="Which lab, when several are running.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
+
+
+def running(name: str | None) -> Client:
+    from twin.backends.live import registry
+    from twin.backends.live.client import Client
+
+    if entry := registry.choose(name):
+        return Client(entry)
+    raise LabError("no lab is running. Run `make lab-up`, or `sudo twin up PATH`.")
+
+
+def up(
+    path: Annotated[Path, typer.Argument(metavar="PATH", help="A topology file, or its folder.")],
+    backend: Annotated[str, typer.Option(metavar="NAME", help="What runs the fabric.")] = "netns",
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="Default: the topology's name.")
+    ] = None,
+) -> None:
+    """Bring up a live lab, and wait for its ports, BGP and SSH. Needs root."""
+    from twin.backends import LIVE_BACKENDS
+    from twin.backends.live import client, registry
+    from twin.backends.live.launch import Launched
+    from twin.formats.loader import load
+
+    if backend not in LIVE_BACKENDS:
+        raise unknown("--backend", "live backend", backend, LIVE_BACKENDS)
+    began, fabric = time.monotonic(), load(path)
+    name = name or registry.name_for(fabric.name)
+    for entry in registry.labs():
+        if entry.name == name and entry.alive and client.runs(entry, fabric, backend):
+            say(f"The lab {name} is already up.")
+            return
+    Launched(fabric, backend, name, progress=lambda text: say(f"{text}...", err=True)).keep()
+    first = next(iter(fabric.switches))
+    say(f"The lab {name} is up on {backend}, after {time.monotonic() - began:.1f} s.")
+    say(f"Next: twin status, twin ssh {first}, twin test {path} --backend {backend}")
+
+
+def down(lab: LabOption = None) -> None:
+    """Remove a live lab, whatever state it is in. Needs root."""
+    from twin.backends.live import registry
+
+    found = [entry for entry in registry.labs() if entry.name == lab]
+    entry = registry.choose(None) if lab is None else next(iter(found), None)
+    if entry is None:
+        others = ", ".join(other.name for other in registry.labs())
+        say(f"No lab is called {lab}. There is: {others}." if others else "No lab is running.")
+        return
+    if os.geteuid():
+        raise LabError("removing a lab needs root. Run `make lab-down`, or `sudo twin down`.")
+    entry.remove()
+    say(f"The lab {entry.name} is down.")
+
+
+def status(lab: LabOption = None, as_json: JsonOption = False) -> None:
+    """Show a live lab's nodes, links and BGP sessions."""
+    client = running(lab)
+    found = client.ask("status")
+    if as_json:
+        typer.echo(json.dumps({"format": 1, "lab": client.entry.name, **asdict(found)}, indent=2))
+    else:
+        say(f"Lab {client.entry.name} on {found.backend}, from {found.topology}")
+        say(f"Switch software: {found.software}\n")
+        rows = [("NODE", "ROLE", "ADDRESS", "LINKS UP", "BGP UP", "")]
+        for node in found.nodes:
+            shares = ("{}/{}".format(*pair) if pair else "" for pair in (node.links, node.bgp))
+            rows.append(
+                (
+                    node.name,
+                    node.role,
+                    node.address,
+                    next(shares),
+                    next(shares),
+                    "edited" * node.edited,
+                )
+            )
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        for row in rows:
+            say("  ".join(map(str.ljust, row, widths)).rstrip())
+    if found.problem:
+        raise LabError(found.problem)
+
+
+def ssh(
+    node: Annotated[str, typer.Argument(metavar="NODE", help="A switch or a host.")],
+    command: Annotated[list[str] | None, typer.Argument(metavar="[COMMAND]")] = None,
+    lab: LabOption = None,
+) -> None:
+    """Log in to a node of a live lab, or run a command there."""
+    from twin.backends.live import ssh as openssh
+
+    client = running(lab)
+    if not shutil.which("ssh"):
+        raise LabError("there is no ssh program. Run `sudo apt-get install openssh-client`.")
+    # So that a wrong name or a silent switch gets our message, and not ssh's.
+    client.dial(node).close()
+    os.execvp("ssh", openssh.command(client.entry, node, command or ()))
+
+
+def doctor() -> None:
+    """Say which backends this machine can run, and how to mend those that it cannot."""
+    from twin.backends import BACKENDS
+    from twin.backends.live.doctor import needs
+
+    for backend in BACKENDS:
+        found = list(needs(backend))
+        ready = all(need.met for need in found if need.essential)
+        say(f"{backend}: {'ready' if ready else 'not ready'}", colour="green" if ready else "red")
+        for need in found:
+            say(f"  ok       {need.what}" if need.met else f"  missing  {need.what}. {need.fix}.")
