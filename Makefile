@@ -9,7 +9,7 @@ ROOT_TWIN = $(SUDO) env $(foreach v,TWIN_RUN_DIR TWIN_CACHE_DIR TWIN_DEBIAN_MIRR
 	$(BIN)/python -B -m chaos.cli
 
 .DEFAULT_GOAL := help
-.PHONY: help chaos lab-up lab-test lab-down test lint format bench mutants engine clean
+.PHONY: help chaos lab-up lab-test lab-down test lint format bench mutants fidelity engine clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -47,6 +47,9 @@ bench: engine ## Measure speed against the targets
 
 mutants: engine ## Score the suites against a catalogue of one-line changes
 	$(BIN)/python -m tests.mutants
+
+fidelity: engine ## Compare the model with published results
+	$(BIN)/python -m tests.fidelity
 
 # The check is by a hash of the source, because file times mislead after a checkout.
 engine: .venv/.installed ## Compile the engine, if its source has changed

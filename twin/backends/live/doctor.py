@@ -80,7 +80,7 @@ def needs(backend: str) -> Iterator[Need]:
 def obstacle(backend: str) -> str | None:
     """Why no lab can be brought up here, with the fix."""
     missing = next((need for need in needs(backend) if need.essential and not need.met), None)
-    return missing and f"the {backend} backend needs {missing.what}. {missing.fix}."
+    return f"the {backend} backend needs {missing.what}. {missing.fix}." if missing else None
 
 
 def require(backend: str) -> None:

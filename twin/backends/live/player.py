@@ -125,6 +125,14 @@ class _Run(Playback):
                 found[at, name] = Probe(name, at, self.in_band(name), latency)
         return tuple(found[key] for key in sorted(found))
 
+    def unrestored(self) -> list[str]:
+        """A doubt, if every fault has been undone but the routes are not as they were."""
+        first, last = self.entered[0], self.entered[-1]
+        undone = not (last.cut or self.unrouted) and last.fabric.switches == first.fabric.switches
+        changed = forwarding(self.tables).items() ^ forwarding(self.paths.tables).items()
+        names = ", ".join(sorted({name for (name, _), _ in changed}))
+        return [f"the routes of {names} ended otherwise than they began"] * bool(undone and names)
+
     def between_slices(self) -> None:
         while self.lab.captures.hold_for_readers():
             self.check()
@@ -162,6 +170,7 @@ def play(
             run.hosts.post(transfers)
             run.play(until)
             run.hosts.finish()
+        doubts += run.unrestored()
     except FramesLostError as error:
         doubts.append(f"the lab itself lost frames: {error}")
     finally:

@@ -10,6 +10,7 @@ import json
 import pickle
 import socket
 import struct
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -52,9 +53,7 @@ class Status:
     problem: str
 
 
-@cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def dump_scenario(transfers: list[Transfer], actions: list[Action]) -> dict[str, Any]:

@@ -51,7 +51,7 @@ def _run(order: Order, cleanup: ExitStack) -> None:
     scratch = order.folder / registry.NODES
     scratch.mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "mode=700", "tmpfs", scratch], check=True)
-    cleanup.callback(subprocess.run, ["umount", "--lazy", scratch])
+    cleanup.callback(lambda: subprocess.run(["umount", "--lazy", scratch]))
     keys = credentials.make(order.folder, order.owner)
     fabric = order.fabric
     _tell(progress=f"Starting {len(fabric.switches)} switches and {len(fabric.hosts)} hosts")

@@ -102,6 +102,6 @@ def notification(address: Address, tos: int) -> bytes:
 @lru_cache(1024)
 def pause(mac: str, vector: int, pausing: int, quanta: int) -> bytes:
     """An 802.1Qbb frame. Priorities in `vector` but not in `pausing` resume."""
-    fields = {f"c{n}_enabled": vector >> n & 1 for n in range(8)}
+    fields: dict[str, Any] = {f"c{n}_enabled": vector >> n & 1 for n in range(8)}
     fields |= {f"c{n}_pause_time": quanta * (pausing >> n & 1) for n in range(8)}
     return bytes(Ether(src=mac, dst=_PAUSE_GROUP) / MACControlClassBasedFlowControl(**fields))

@@ -84,9 +84,8 @@ class StandIn:
             for name in switch.ports
             if name in (*self._cabled, *interfaces.routed)
         }
-        mtus |= {
-            name: x.mtu for name, x in (*interfaces.vlans.items(), *interfaces.channels.items())
-        }
+        mtus |= {name: vlan.mtu for name, vlan in interfaces.vlans.items()}
+        mtus |= {name: channel.mtu for name, channel in interfaces.channels.items()}
         mtus |= {name: 1500 for name in interfaces.routed if name.startswith("Loopback")}
         for name in sorted(mtus.keys() - self._addresses.keys()):
             self._plug(name)

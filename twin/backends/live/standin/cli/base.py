@@ -20,6 +20,16 @@ from twin.fabric.config import MutableTables, copy_tables, port_number
 _SOCKET = "/run/redis/redis.sock"
 
 
+class Abbreviated(click.Group):
+    """Like SONiC's, it takes any unambiguous start of a command's name."""
+
+    group_class = type
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        found = [command for name, command in self.commands.items() if name.startswith(cmd_name)]
+        return self.commands.get(cmd_name) or (found[0] if len(found) == 1 else None)
+
+
 def database(number: int) -> Any:
     return redis.Redis(unix_socket_path=_SOCKET, db=number, decode_responses=True)
 

@@ -24,7 +24,7 @@ _dry_run = click.option("-d", "--dry-run", is_flag=True, help="Check, and change
 _file = click.argument("file", type=click.Path(path_type=Path), default=_STARTUP)
 
 
-@click.group("config")
+@click.group("config", cls=base.Abbreviated)
 def command() -> None:
     """Change the switch's configuration."""
 

@@ -66,7 +66,7 @@ def pfc() -> None:
         click.echo()
 
 
-def _by_queue(port: str | None, columns: dict[str, str]) -> list[list[object]]:
+def _by_queue(port: str | None, columns: dict[str, str]) -> list[list[int | str]]:
     read, rows = Rows(), []
     for name in base.ports(base.running(), port):
         for index in range(16):

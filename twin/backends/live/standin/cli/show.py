@@ -12,11 +12,12 @@ from twin.fabric.config import Config
 from twin.fabric.interfaces import resolve_interfaces
 from twin.fabric.ports import resolve_ports
 
+_LLDPCLI = "/usr/sbin/lldpcli"
 _port = click.argument("port", required=False)
 
 
 def _group(name: str, text: str, *commands: click.Command) -> click.Group:
-    return click.Group(name, commands, help=text)
+    return base.Abbreviated(name, commands, help=text)
 
 
 @click.command("status")
@@ -132,7 +133,7 @@ def route() -> None:
 @click.command("table")
 def lldp_table() -> None:
     """The neighbour on each port."""
-    found = json.loads(base.output_of("lldpcli", "-f", "json0", "show", "neighbors"))
+    found = json.loads(base.output_of(_LLDPCLI, "-f", "json0", "show", "neighbors"))
     rows = []
     for interface in found["lldp"][0].get("interface", ()):
         chassis, port = interface["chassis"][0], interface["port"][0]
@@ -151,7 +152,7 @@ def lldp_table() -> None:
 @click.command("neighbors")
 def lldp_neighbors() -> None:
     """Everything that each neighbour says of itself."""
-    click.echo(base.output_of("lldpcli", "show", "neighbors", "details"), nl=False)
+    click.echo(base.output_of(_LLDPCLI, "show", "neighbors", "details"), nl=False)
 
 
 @click.command("all")
