@@ -114,12 +114,13 @@ def _apart(fabric: Fabric) -> Iterator[Spot]:
 
 def _mtu(fabric: Fabric) -> Iterator[Spot]:
     mtus = sorted(nic.settings.mtu for nic in fabric.nics.values())
+    routed = len({nic.address.network for nic in fabric.nics.values()}) > 1
     for end in roce_ports(fabric) if len(mtus) > 1 else ():
         switch, nic = fabric.switches[end.node], fabric.nic_at.get(fabric.peer(end))
         needed = wire.path_mtu(min(mtus[-2], nic.settings.mtu) if nic else mtus[-2]) + _IP_OVERHEAD
         name = switch.interfaces.bundle[end.port]
         limits = [("PORT" if name == end.port else "PORTCHANNEL", name, switch.mtu(end.port))]
-        if nic and len({fabric.attachment(n).node for n in fabric.nics.values()}) > 1:
+        if nic and routed:
             limits += [("VLAN", v.name, v.mtu) for v in switch.interfaces.vlans_on(end.port)[:1]]
         for table, key, mtu in limits:
             if mtu < needed:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from twin.errors import InputError, unknown
 
@@ -104,6 +105,11 @@ class Config:
     tables: Tables
     source: str = field(default="config_db.json", compare=False)
 
+    @cached_property
+    def dangling_rows(self) -> dict[tuple[str, str], tuple[str, str] | None]:
+        """What `dangling` has already worked out."""
+        return {}
+
     def rows(self, table: str) -> Iterator[Entry]:
         for key, row in self.tables.get(table, {}).items():
             yield Entry(self.source, table, key, row)
@@ -169,7 +175,18 @@ REFERENCES = {
 
 def dangling(config: Config, entry: Entry) -> tuple[str, str] | None:
     """The first reference that does not resolve, as (field, name). SONiC leaves such a row out."""
-    for name, table in REFERENCES.get(entry.table, {}).items():
+    fields = REFERENCES.get(entry.table)
+    if not fields:
+        return None
+    # Most rows of a table are alike.
+    key = (entry.table, str(entry.row))
+    if key not in config.dangling_rows:
+        config.dangling_rows[key] = _dangling(config, entry, fields)
+    return config.dangling_rows[key]
+
+
+def _dangling(config: Config, entry: Entry, fields: Mapping[str, str]) -> tuple[str, str] | None:
+    for name, table in fields.items():
         for target in entry.items(name):
             if target == "NULL" and entry.table == "BUFFER_PG" and config.dynamic_buffers:
                 continue
