@@ -12,6 +12,8 @@ from twin.formats.yaml_file import YamlFile
 
 ARISTA = ["qos-arista7260-t1-remap-disabled.json", "buffer-arista7260-t1-remap-disabled.json"]
 SPECTRUM = "qos-mellanox4600c-c64-remap-disabled.json"
+POD, RAIL = PILOT.with_name("pod"), PILOT.with_name("rail")
+SHIPPED = {PILOT: [], INBAND: ["--in-band"], POD: ["--leaves", "4"], RAIL: ["--rails", "4"]}
 
 
 def configs(*names):
@@ -33,13 +35,13 @@ def files(folder):
     }
 
 
-@pytest.mark.parametrize(("shipped", "options"), [(PILOT, []), (INBAND, ["--in-band"])])
+@pytest.mark.parametrize(("shipped", "options"), SHIPPED.items())
 def test_the_shipped_topologies_are_what_twin_new_makes(tmp_path, shipped, options):
     assert cli("new", tmp_path / shipped.name, *options).returncode == 0
     assert files(tmp_path / shipped.name) == files(shipped)
 
 
-@pytest.mark.parametrize("shipped", [PILOT, INBAND])
+@pytest.mark.parametrize("shipped", SHIPPED)
 def test_they_fit_containerlabs_schema(shipped):
     text = corpus("containerlab/clab.schema.json").read_text()
     # Python's regular expressions have no Unicode classes.
@@ -60,6 +62,36 @@ def test_they_fit_containerlabs_schema(shipped):
 def test_the_reference_template_is_sound_in_any_shape(tmp_path, options):
     fabric, _ = build(tmp_path, **options)
     assert {finding.rule for finding in audit(fabric)} <= {"small-frames"}
+
+
+def test_every_shipped_topology_is_listed_here():
+    assert {path for path in PILOT.parent.iterdir() if path.is_dir()} == set(SHIPPED)
+
+
+@pytest.mark.parametrize("shipped", [POD, RAIL])
+def test_the_larger_shipped_topologies_pass_the_stock_suites(shipped):
+    done = cli("test", shipped)
+    assert done.returncode == 0, done.stdout
+
+
+def test_each_rail_takes_the_same_nic_of_every_host_in_its_group(tmp_path):
+    fabric, _ = build(tmp_path, leaves=4, rails=2, hosts_per_leaf=2)
+    leaves = {name: fabric.attachment(nic).node for name, nic in fabric.nics.items()}
+    assert leaves == {
+        f"host{host}:eth{rail}": f"leaf{rail + 2 * (host > 2)}"
+        for host in (1, 2, 3, 4)
+        for rail in (1, 2)
+    }
+    assert {finding.rule for finding in audit(fabric)} <= {"small-frames"}
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [(["--rails", "0"], "Give 1 to 16"), (["--rails", "4", "--leaves", "6"], "multiple of 4")],
+)
+def test_rails_must_fit_the_leaves(tmp_path, options, words):
+    done = cli("new", tmp_path / "new", *options)
+    assert (done.returncode, words in done.stderr) == (2, True)
 
 
 def test_it_never_overwrites(tmp_path):

@@ -1,4 +1,4 @@
-"""The two-tier blueprint: every leaf is cabled to every spine."""
+"""The two-tier blueprint: every leaf is cabled to every spine, and each host to a leaf a rail."""
 
 from __future__ import annotations
 
@@ -49,6 +49,7 @@ class LeafSpine:
     leaves: int = 2
     spines: int = 2
     hosts_per_leaf: int = 4
+    rails: int = 1
     speed: str | None = None
     templates: Sequence[Path] = ()
     leaf_templates: Sequence[Path] = ()
@@ -78,14 +79,19 @@ class LeafSpine:
 
     def _check(self) -> None:
         counts = (
+            ("--rails", self.rails, 1, 16),
             ("--leaves", self.leaves, 1, 512),
             ("--spines", self.spines, 0 if self.leaves == 1 else 1, 256),
             ("--hosts-per-leaf", self.hosts_per_leaf, 2 if self.leaves == 1 else 1, 250),
         )
         for option, value, low, high in counts:
             if not low <= value <= high:
-                fix = f"With {self.leaves} leaves, give" if option != "--leaves" else "Give"
+                free = option in ("--leaves", "--rails")
+                fix = "Give" if free else f"With {self.leaves} leaves, give"
                 raise InputError(option, f"{value} is out of range", f"{fix} {low} to {high}.")
+        if self.leaves % self.rails:
+            problem = f"{self.leaves} leaves do not divide into {self.rails} rails"
+            raise InputError("--leaves", problem, f"Give a multiple of {self.rails}.")
         if self.chip is not None and self.chip not in CHIPS:
             raise unknown("--chip", "chip", self.chip, CHIPS)
         if not (self.templates or self.leaf_templates or self.spine_templates):
@@ -218,8 +224,10 @@ class _Plan:
         ]
         styles = {kind: self._style(kind) for kind in (self.kinds if spines else ["host"])}
         for index, leaf in enumerate(leaves):
-            for n in range(o.hosts_per_leaf):
-                builder.attach(f"host{index * o.hosts_per_leaf + n + 1}", leaf, styles["host"])
+            # Each run of `rails` leaves shares its hosts: the Nth leaf takes their Nth NICs.
+            first = index // o.rails * o.hosts_per_leaf + 1
+            for number in range(first, first + o.hosts_per_leaf):
+                builder.attach(f"host{number}", leaf, styles["host"])
             for spine in spines:
                 builder.join(leaf, styles["uplink"], spine, styles["spine"])
         for switch in (spines or leaves) if o.in_band else ():

@@ -14,9 +14,10 @@ from twin.cli.output import say
 
 def new(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
-    leaves: int = 2,
+    leaves: Annotated[int | None, option("N", "Default: 2, or one for each rail.")] = None,
     spines: int = 2,
     hosts_per_leaf: int = 4,
+    rails: Annotated[int, option("N", "NICs a host, each cabled to a leaf of its own.")] = 1,
     speed: Annotated[
         str | None, option("SPEED", "Link speed. Default: the copied port's, or 100G.")
     ] = None,
@@ -59,7 +60,8 @@ def new(
     from twin.blueprints.leaf_spine import LeafSpine
 
     notes = LeafSpine(
-        leaves=leaves,
+        leaves=max(2, rails) if leaves is None else leaves,
+        rails=rails,
         spines=spines,
         hosts_per_leaf=hosts_per_leaf,
         speed=speed,

@@ -53,6 +53,8 @@ class NicSettings:
     """How fast the host takes data from the NIC, if slower than the link."""
     stack: Mapping[str, str] = field(default_factory=dict)
     """The versions of driver, firmware, CUDA and NCCL that the host runs."""
+    software: str = "scapy"
+    """What makes the host's frames in a live lab: `scapy` or `soft-roce`."""
 
     @property
     def dscp(self) -> int:

@@ -53,6 +53,7 @@ class HostSection(Strict):
     rx_rate: Speed | None = None
     address: IPv4Interface | None = None
     stack: StackSection | None = None
+    software: Literal["scapy", "soft-roce"] | None = None
     mlnx_qos: str | None = None
     nccl: dict[str, str] | str | None = None
 
