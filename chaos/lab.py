@@ -125,7 +125,7 @@ class Lab:
 
     def model(self, fabric: Fabric) -> Lab:
         """A lab of another fabric in `sim`, whose runs count as this test's."""
-        other = Lab(twin.open(fabric), seed=self.seed)
+        other = Lab(twin.open(fabric, timelines=self._backend.timelines), seed=self.seed)
         other.journal = self.journal
         return other
 

@@ -33,6 +33,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     text = "report an unproven test as an expected failure, not as a failure"
     group.addoption("--twin-allow-unproven", action="store_true", help=text)
     parser.addini("twin_allow_unproven", text, type="bool")
+    text = "sample buffers, pauses, marks and throughput over time, for reports"
+    group.addoption("--twin-timelines", action="store_true", help=text)
 
 
 def _option(config: pytest.Config, name: str) -> str:
@@ -61,7 +63,8 @@ def lab(request: pytest.FixtureRequest) -> Iterator[Lab]:
         problem = f"--twin-seed: {seed!r} is not a whole number."
     else:
         try:
-            backend = twin.open(topology, _option(config, "backend"))
+            timelines = config.getoption("twin_timelines")
+            backend = twin.open(topology, _option(config, "backend"), timelines=timelines)
         except twin.TwinError as error:
             problem = str(error)
     if problem:

@@ -3,6 +3,7 @@
 from chaos.checks.base import Check
 from chaos.checks.congestion import CnpsReturn, EcnBeforePfc, PauseOnRoceOnly
 from chaos.checks.delivery import Completes, Throughput
+from chaos.checks.isolation import ManagementIsolated
 from chaos.checks.lossless import Lossless, MarkingsPreserved
 from chaos.checks.management import ManagementReachable
 from chaos.checks.recovery import Recovers, StormContained
@@ -13,6 +14,7 @@ __all__ = [
     "Completes",
     "EcnBeforePfc",
     "Lossless",
+    "ManagementIsolated",
     "ManagementReachable",
     "MarkingsPreserved",
     "PauseOnRoceOnly",

@@ -4,6 +4,7 @@ from chaos.faults.base import Fault
 from chaos.faults.config import ConfigPatch, NicChange, WrongCosMap
 from chaos.faults.links import LinkDown, LinkFlap
 from chaos.faults.load import PauseStorm, Saturate
+from chaos.faults.management import OobmDown
 
 __all__ = [
     "ConfigPatch",
@@ -11,6 +12,7 @@ __all__ = [
     "LinkDown",
     "LinkFlap",
     "NicChange",
+    "OobmDown",
     "PauseStorm",
     "Saturate",
     "WrongCosMap",

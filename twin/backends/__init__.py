@@ -15,8 +15,13 @@ LIVE_BACKENDS = ("netns",)
 BACKENDS = ("sim", *LIVE_BACKENDS)
 
 
-def open(fabric: Fabric | str | os.PathLike[str], backend: str = "sim") -> Backend:
-    """A backend that runs this fabric, or the one at this path. Close it when done."""
+def open(
+    fabric: Fabric | str | os.PathLike[str], backend: str = "sim", *, timelines: bool = False
+) -> Backend:
+    """A backend that runs this fabric, or the one at this path. Close it when done.
+
+    With `timelines`, which cost a little time, its Recordings hold `samples`.
+    """
     from twin.formats.loader import load
 
     if backend not in BACKENDS:
@@ -25,7 +30,7 @@ def open(fabric: Fabric | str | os.PathLike[str], backend: str = "sim") -> Backe
     if backend in LIVE_BACKENDS:
         from twin.backends.live.client import open_live
 
-        return open_live(fabric, backend)
+        return open_live(fabric, backend, timelines)
     from twin.backends.sim import Sim
 
-    return Sim(fabric)
+    return Sim(fabric, timelines=timelines)

@@ -85,6 +85,7 @@ class Nic(Port):
         self.address: i64 = address
         self.priority_of = bytes(64)  # by DSCP
         self.tagged = False
+        self.data_bytes: i64 = 0  # of the RoCE data frames that the host was given
         self.tos: i64 = 0
         self.cnp_tos: i64 = 0
         self.lossless: i64 = 0  # a bit for each priority with PFC on
@@ -177,6 +178,8 @@ class Nic(Port):
             self.hand_over(packet)
 
     def hand_over(self, packet: Packet) -> None:
+        if packet.kind == DATA:
+            self.data_bytes += packet.size
         packet.flow.deliver(packet, self)
         self.ledger.deliver(packet)
 

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from twin.fabric.model import Fabric
 from twin.fabric.units import SECOND
 from twin.lab.action import Action
-from twin.lab.recording import Recording
 from twin.lab.transfer import Transfer
+
+if TYPE_CHECKING:
+    from twin.lab.recording import Recording
 
 UNTIL_PS = 60 * SECOND
 
@@ -21,6 +23,10 @@ class Backend(Protocol):
     @property
     def fabric(self) -> Fabric:
         """The fabric as this backend would run it now."""
+
+    @property
+    def timelines(self) -> bool:
+        """Whether its Recordings hold samples."""
 
     def play(
         self,

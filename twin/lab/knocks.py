@@ -8,12 +8,18 @@ from twin.fabric.management import Access
 from twin.fabric.model import Fabric
 
 SERVICES = ("SSH", "SNMP")
+_MOST_HOSTS = 32
 
 
 def attempts(fabric: Fabric, switches: Sequence[str]) -> Iterator[Access]:
-    """From every RoCE host to every front-panel and loopback address of these switches."""
+    """From RoCE hosts to every front-panel and loopback address of these switches.
+
+    Every host tries, up to a limit; beyond it, hosts are taken evenly from first to last.
+    """
+    nics = list(fabric.nics.values())
+    nics = nics[:: -(-len(nics) // _MOST_HOSTS) or 1]
     for name in switches:
         for interface in fabric.switches[name].interfaces.routed.values():
             for address in interface.addresses:
-                for nic in fabric.nics.values():
+                for nic in nics:
                     yield Access(name, nic.address.ip, address.ip, nic)

@@ -197,6 +197,24 @@ class Knock:
 
 
 @dataclass(frozen=True)
+class Sample:
+    """The fabric's totals so far, and the pausing priority group that is nearest its limit."""
+
+    at_ps: int
+    delivered_bytes: int
+    """Of RoCE data frames, with their headers."""
+    pause_frames: int
+    ecn_marks: int
+    roce_drops: int
+    fullest: Endpoint | None
+    used_bytes: int
+    """With its headroom."""
+    threshold_bytes: int
+    """Its XOFF point at this moment."""
+    headroom_bytes: int
+
+
+@dataclass(frozen=True)
 class Ledger:
     """Packets of every kind except pause frames. Each figure is counted separately."""
 
@@ -229,6 +247,8 @@ class Recording:
     ledger: Ledger
     buffered_bytes: int
     """What the switches' buffers still held at the end."""
+    samples: tuple[Sample, ...] = ()
+    """Timelines, if the backend was opened with them."""
     knocks: tuple[Knock, ...] = ()
     """Made on each switch when a fault cuts it off the out-of-band network."""
     reroutes_ps: tuple[int, ...] = ()

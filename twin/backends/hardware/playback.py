@@ -11,6 +11,7 @@ from twin.backends.hardware import readout
 from twin.backends.hardware.network import Network
 from twin.backends.hardware.posting import Posting
 from twin.backends.hardware.probes import Prober
+from twin.backends.hardware.sampler import Sampler
 from twin.fabric.routes import Table
 from twin.fabric.units import MS, US
 from twin.lab.action import Action
@@ -31,7 +32,7 @@ class Playback(ABC):
     """Few enough that Ctrl-C is heard within some milliseconds."""
     hosts: Posting
 
-    def __init__(self, paths: Paths, states: Sequence[State], seed: int) -> None:
+    def __init__(self, paths: Paths, states: Sequence[State], seed: int, timelines: bool) -> None:
         self.paths = paths
         self.seed = seed
         self.network = Network(paths.fabric, seed)
@@ -39,6 +40,7 @@ class Playback(ABC):
         self.tables = paths.tables
         self.clock = self.network.clock
         self.prober = Prober(self.network, paths.fabric)
+        self.sampler = Sampler(self.network) if timelines else None
         self.planned = states
         self.entered = [states[0]]
         self.coming = deque(states[1:])
@@ -82,6 +84,8 @@ class Playback(ABC):
                 self.reroutes += [now] * (tables != self.tables)
                 self.tables = tables
                 self.next_probe = now
+        if self.sampler:
+            self.sampler.wake()
         if self.next_probe <= now:
             self.probe()
             # Probes thin out while nothing changes, so that a long wait costs little.
@@ -122,6 +126,7 @@ class Playback(ABC):
             ),
             "ledger": ledger,
             "buffered_bytes": readout.buffered_bytes(network),
+            "samples": self.sampler.samples() if self.sampler else (),
             "knocks": tuple(self.knocks),
             "reroutes_ps": tuple(self.reroutes),
         }

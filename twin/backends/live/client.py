@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from twin.backends.live import credentials, protocol, registry
 from twin.backends.live.launch import Launched
@@ -16,8 +16,10 @@ from twin.errors import LabError
 from twin.fabric.model import Fabric
 from twin.lab.action import Action
 from twin.lab.backend import UNTIL_PS
-from twin.lab.recording import Recording
 from twin.lab.transfer import Transfer
+
+if TYPE_CHECKING:
+    from twin.lab.recording import Recording
 
 
 class Client:
@@ -55,9 +57,12 @@ class Client:
 class Live:
     """A backend on a live lab: one that was running, or its own."""
 
-    def __init__(self, name: str, entry: registry.Entry, own: Launched | None = None) -> None:
+    def __init__(
+        self, name: str, entry: registry.Entry, timelines: bool, own: Launched | None = None
+    ) -> None:
         self.name = name
         self._client, self._own = Client(entry), own
+        self.timelines = timelines
         self._known: tuple[int, Fabric] | None = None
 
     @property
@@ -75,7 +80,9 @@ class Live:
         until: int = UNTIL_PS,
     ) -> Recording:
         scenario = protocol.dump_scenario(list(transfers), list(actions))
-        recording: Recording = self._client.ask("play", seed=seed, until=until, **scenario)
+        recording: Recording = self._client.ask(
+            "play", seed=seed, until=until, timelines=self.timelines, **scenario
+        )
         return recording
 
     def ssh(self, node: str) -> Any:
@@ -101,7 +108,7 @@ def runs(entry: registry.Entry, fabric: Fabric, backend: str) -> bool:
     return bool(its_backend == backend and _essence(booted) == _essence(fabric))
 
 
-def open_live(fabric: Fabric, backend: str) -> Live:
+def open_live(fabric: Fabric, backend: str, timelines: bool) -> Live:
     """Join a lab that was made from the same files, or else bring up one for this process."""
     others = []
     for entry in registry.labs():
@@ -109,7 +116,7 @@ def open_live(fabric: Fabric, backend: str) -> Live:
             continue
         try:
             if runs(entry, fabric, backend):
-                return Live(backend, entry)
+                return Live(backend, entry, timelines)
         except LabError as error:
             others.append(str(error))
             continue
@@ -126,4 +133,4 @@ def open_live(fabric: Fabric, backend: str) -> Live:
         private=True,
         progress=lambda text: print(f"{text}...", file=sys.stderr),
     )
-    return Live(backend, own.entry, own)
+    return Live(backend, own.entry, timelines, own)

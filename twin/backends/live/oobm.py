@@ -34,6 +34,9 @@ class Oobm:
                 "add", index=index, address=str(address.ip), prefixlen=address.network.prefixlen
             )
             ip.link("set", index=index, state="up")
+            if fabric.oobm_routed:
+                # One bridge stands for all the management subnets and the routers between them.
+                ip.route("add", dst="0.0.0.0/0", oif=index, scope="link")
 
     def follow(self, fabric: Fabric, unplugged: frozenset[str]) -> None:
         wanted = {

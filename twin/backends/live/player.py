@@ -52,7 +52,12 @@ class _Run(Playback):
     hosts: AgentHosts
 
     def __init__(
-        self, lab: LiveLab, actions: Sequence[Action], seed: int, check: Callable[[], None]
+        self,
+        lab: LiveLab,
+        actions: Sequence[Action],
+        seed: int,
+        check: Callable[[], None],
+        timelines: bool,
     ) -> None:
         self.lab, self.control, self.check = lab, lab.control, check
         self.unexpected: set[str] = set()
@@ -60,7 +65,7 @@ class _Run(Playback):
         tables = self._converge()
         self.convergence_s.clear()
         fabric, self.version = self.control.current(), self.control.version
-        super().__init__(Paths(fabric, tables=tables), timeline(fabric, actions), seed)
+        super().__init__(Paths(fabric, tables=tables), timeline(fabric, actions), seed, timelines)
         # Operators go on dialling the addresses that they knew, even if a fault removes them.
         self.ways = {name: accesses(fabric, s) for name, s in fabric.switches.items()}
         self.faults = Faults(self.control, lab.management, self.planned[0], self.ways)
@@ -159,10 +164,11 @@ def play(
     seed: int,
     until: int,
     check: Callable[[], None],
+    timelines: bool,
 ) -> Recording:
     """`check` is called now and then, and raises to abandon the run. Faults are always undone."""
     transfers = prepared(lab.control.current(), transfers, seed)
-    run, doubts = _Run(lab, actions, seed, check), []
+    run, doubts = _Run(lab, actions, seed, check, timelines), []
     try:
         with lab.captures.during(run.network):
             lab.captures.tap(run.network, run.hosts.frame_of)
@@ -192,6 +198,11 @@ def play(
     notes += [
         f"{name} was changed on its console, as SSH was cut off"
         for name in sorted(run.faults.by_console)
+    ]
+    notes += [
+        f"{name}'s CONFIG_DB was edited by hand, and is not its file's"
+        for name, switch in run.paths.fabric.switches.items()
+        if switch is not lab.control.booted.switches[name]
     ]
     return Recording(
         backend=lab.backend,

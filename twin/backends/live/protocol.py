@@ -15,8 +15,6 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from pydantic import TypeAdapter
-
 from twin.errors import LabError
 from twin.lab import action
 from twin.lab.action import Action
@@ -53,7 +51,13 @@ class Status:
     problem: str
 
 
-_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+def _new_adapter(kind: Any) -> Any:
+    from pydantic import TypeAdapter  # It is slow to load, and `twin ssh` does without it.
+
+    return TypeAdapter(kind)
+
+
+_adapter: Callable[[Any], Any] = cache(_new_adapter)
 
 
 def dump_scenario(transfers: list[Transfer], actions: list[Action]) -> dict[str, Any]:

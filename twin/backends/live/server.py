@@ -99,7 +99,9 @@ class Server:
             scenario = protocol.load_scenario(request)
             seed, until = int(request["seed"]), min(int(request["until"]), 2**62)
         with self._turn():
-            recording = player.play(self._lab, *scenario, seed, until, check)
+            recording = player.play(
+                self._lab, *scenario, seed, until, check, bool(request.get("timelines"))
+            )
         protocol.send_reply(client, recording)
 
     def _dial(self, client: socket.socket, request: Request) -> None:

@@ -10,7 +10,7 @@ from typing import NoReturn
 from twin.backends.hardware.playback import Playback, Tables
 from twin.backends.sim.hosts import Hosts
 from twin.errors import LabError
-from twin.fabric.management import refusal
+from twin.fabric.management import firewall
 from twin.fabric.model import Endpoint, Fabric
 from twin.fabric.routes import longest_match, routes
 from twin.fabric.uncertainty import assumptions
@@ -50,11 +50,12 @@ class _Run(Playback):
 
     def knock(self, state: State, switches: Sequence[str], tables: Tables) -> list[Knock]:
         fabric, found = state.fabric, []
+        walls = {name: firewall(fabric.switches[name]) for name in switches}
         for way in attempts(fabric, switches):
             assert way.nic is not None
             for service in SERVICES:
                 answered = (
-                    not refusal(fabric.switches[way.switch], way, service)
+                    not walls[way.switch].refusal(way, service)
                     and _reaches(
                         fabric, tables, fabric.attachment(way.nic).node, way.target, way.switch
                     )
@@ -67,8 +68,9 @@ class _Run(Playback):
 class Sim:
     name = "sim"
 
-    def __init__(self, fabric: Fabric) -> None:
+    def __init__(self, fabric: Fabric, *, timelines: bool = False) -> None:
         self.fabric = fabric
+        self.timelines = timelines
 
     @cached_property
     def _paths(self) -> Paths:
@@ -85,7 +87,7 @@ class Sim:
         seed: int = 0,
         until: int = UNTIL_PS,
     ) -> Recording:
-        run = _Run(self._paths, timeline(self.fabric, actions), seed)
+        run = _Run(self._paths, timeline(self.fabric, actions), seed, self.timelines)
         run.attend()
         run.hosts = Hosts(run.network, self.fabric)
         run.hosts.post(prepared(self.fabric, transfers, seed))

@@ -136,8 +136,11 @@ class QueuePair:
         flow.last_sent, flow.last_size = now, packet.size + GAP_BYTES
         if self.control and flow.mbps:
             self.control.sent(packet.size)
-        if not roce and not self._ring:
-            self._drive("report")
+        if not roce:
+            # Datagrams carry no PSN, but a drop's sample still says which was lost.
+            packet.psn, self._next_psn = self._next_psn, self._next_psn + 1
+            if not self._ring:
+                self._drive("report")
         return packet
 
     def _deliver(self, packet: Packet) -> None:

@@ -17,7 +17,7 @@ from twin.backends.live.standin.switching import Switching
 from twin.backends.live.switch_access import database
 from twin.backends.live.wiring import Wiring
 from twin.errors import LabError
-from twin.fabric.management import Access, eth0_address, refusal
+from twin.fabric.management import Access, eth0_address, oobm_obstacle, refusal
 from twin.fabric.model import Endpoint, Fabric
 from twin.fabric.switch import Switch
 
@@ -68,7 +68,7 @@ class StandIn:
         self._switching.follow(fabric)
         changed = switch is not self._applied
         if changed:
-            self._configure_kernel(switch)
+            self._configure_kernel(fabric, switch)
         for name in self._addresses.keys() - switch.ports.keys() - {"eth0"}:
             up = name in self._switching.members or name not in switch.interfaces.channels
             self._wiring.set_carrier(Endpoint(self._name, name), up)
@@ -77,7 +77,7 @@ class StandIn:
             self._guard_eth0(fabric, switch)
             self._applied = switch
 
-    def _configure_kernel(self, switch: Switch) -> None:
+    def _configure_kernel(self, fabric: Fabric, switch: Switch) -> None:
         interfaces = switch.interfaces
         mtus = {
             name: switch.mtu(name)
@@ -104,6 +104,9 @@ class StandIn:
             if "eth0" in dict(socket.if_nameindex()).values():
                 ip.link("set", index=socket.if_nametoindex("eth0"), state="up")
                 self._address(ip, "eth0", set(filter(None, [eth0_address(switch)])))
+                if fabric.oobm_routed and fabric.oobm_jump and not oobm_obstacle(fabric, switch):
+                    index, jump = socket.if_nametoindex("eth0"), f"{fabric.oobm_jump.ip}/32"
+                    ip.route("replace", dst=jump, oif=index, scope="link")
 
     def _address(self, ip: Any, name: str, wanted: set[IPv4Interface]) -> None:
         index, held = socket.if_nametoindex(name), self._addresses.get(name, set())

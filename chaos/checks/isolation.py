@@ -1,0 +1,55 @@
+"""Whether management and the fabric are kept apart, in both directions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from chaos.checks.base import Check, count
+from chaos.verdict import Result
+from twin.fabric.finding import Finding
+from twin.fabric.units import show_time
+from twin.lab.action import CutLink, CutOobm, PatchConfig
+from twin.lab.recording import Knock, Recording
+
+
+def _open_door(knock: Knock) -> Finding:
+    message = f"{knock.host} reaches {knock.service} at {knock.address}, through the fabric."
+    fix = f"Add a CTRLPLANE ACL for {knock.service} that accepts only the management network."
+    return Finding(
+        "management-exposed", "error", knock.switch, "ACL_TABLE", knock.service, message, fix
+    )
+
+
+@dataclass(frozen=True)
+class ManagementIsolated(Check):
+    """Under `faults.OobmDown`, no route changes, and no host reaches a switch's SSH or SNMP."""
+
+    data_plane: ClassVar[bool] = False
+
+    def judge(self, recording: Recording) -> Result:
+        cuts = [action for action in recording.actions if isinstance(action, CutOobm)]
+        if not recording.knocks:
+            return self.unproven("no host tried to reach a switch. Add faults.OobmDown()")
+        if doors := {(k.switch, k.service): k for k in reversed(recording.knocks) if k.answered}:
+            first = doors[min(doors)]
+            summary = f"{first.host} reached {first.service} on {first.switch}, at {first.address}"
+            return self.failed(summary, (_open_door(doors[key]) for key in sorted(doors)))
+        if recording.reroutes_ps:
+            if any(isinstance(action, CutLink | PatchConfig) for action in recording.actions):
+                return self.unproven(
+                    "another fault may have changed the routes. Run OobmDown alone"
+                )
+            message = "Routes changed when eth0 lost carrier."
+            fix = "Keep BGP sessions and next hops off the management network."
+            causes = (
+                Finding("routes-need-oobm", "error", c.switch, "MGMT_PORT", "eth0", message, fix)
+                for c in cuts
+            )
+            return self.failed(f"routes changed at {show_time(recording.reroutes_ps[0])}", causes)
+        if recording.end_ps < max(c.start_ps for c in cuts) + recording.fabric.timing.detection_ps:
+            return self.unproven("the run ended before routes could have followed")
+        attempts = count(len(recording.knocks), "attempt")
+        return self.passed(
+            f"no route changed without the OOBM network, and {attempts} from hosts got no answer"
+        )

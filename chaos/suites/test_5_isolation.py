@@ -1,0 +1,21 @@
+"""Management and the fabric, each without the other."""
+
+from __future__ import annotations
+
+import pytest
+
+from chaos import checks, faults
+from chaos.lab import Lab
+from chaos.suites.plan import ps, spread
+from twin.fabric.management import oobm_obstacle
+from twin.fabric.units import MS
+
+
+def test_management_isolation(lab: Lab) -> None:
+    """Losing the OOBM network changes no route, and hosts cannot reach SSH or SNMP instead."""
+    fabric = lab.fabric
+    apart = [name for name, switch in fabric.switches.items() if not oobm_obstacle(fabric, switch)]
+    if not apart or not fabric.nics:
+        pytest.skip("not applicable: there is no out-of-band network, or no host")
+    down = faults.OobmDown(spread(apart, 8), duration=ps(MS + fabric.timing.detection_ps))
+    lab.run(down).expect(checks.ManagementIsolated())

@@ -1,0 +1,75 @@
+"""The codec and the hosts' transport. These need no lab.
+
+soft-roce.pcap was sent by Linux 6.1's rdma_rxe: RC SEND, WRITE, READ and ACK.
+"""
+
+from pathlib import Path
+
+import pytest
+from scapy.contrib.roce import AETH, BTH
+from scapy.layers.inet import IP
+from scapy.utils import RawPcapReader
+
+from twin.backends.live.hosts import codec
+from twin.backends.live.hosts import frames as f
+from twin.backends.live.hosts.transport import Requester, Responder
+
+with RawPcapReader(str(Path(__file__).with_name("soft-roce.pcap"))) as reader:
+    CAPTURED = [frame for frame, _ in reader]
+THERE = codec.Address("02:00:00:00:00:01", "02:00:00:00:00:02", "192.0.2.1", "192.0.2.2", 49152, 17)
+BACK = codec.Address("02:00:00:00:00:02", "02:00:00:00:00:01", "192.0.2.2", "192.0.2.1", 49152, 16)
+
+
+def test_the_codec_round_trips_the_kernels_own_frames():
+    assert len(CAPTURED) == 48
+    assert [codec.encode(codec.decode(frame)) for frame in CAPTURED] == CAPTURED
+    assert all(map(f.icrc_holds, CAPTURED))
+    packets = [codec.decode(frame) for frame in CAPTURED]
+    assert {p[BTH].opcode for p in packets if codec.RETH in p} == {f.WRITE_FIRST, 0x0C}
+    assert all(p[codec.RETH].length % 4096 == 0 for p in packets if codec.RETH in p)
+    assert {p[BTH].opcode for p in packets if AETH in p} == {0x0D, 0x0F, f.ACKNOWLEDGE}
+
+
+@pytest.mark.parametrize("place", [f.SOURCE, f.UDP, f.OPCODE, f.PSN + 3, f.AFTER_BTH, -1])
+def test_a_changed_byte_breaks_the_icrc(place):
+    frame = bytearray(CAPTURED[0])
+    frame[place] ^= 1
+    assert not f.icrc_holds(bytes(frame))
+
+
+@pytest.mark.parametrize("send", [False, True])
+@pytest.mark.parametrize("size", [1, 2, 255, 256, 257, 1023])
+def test_patched_frames_are_those_that_scapy_would_build(size, send):
+    requester, responder = Requester(THERE, 256, send=send, ack_every=16), Responder(BACK, None)
+    requester.post(0, 0, size)
+    frames = requester.offer(0, 64, 106)
+    packets = [codec.decode(frame) for frame in frames]
+    assert [codec.encode(packet) for packet in packets] == frames
+    assert [codec.RETH in p for p in packets] == [not send] + [False] * (len(frames) - 1)
+    assert packets[-1][BTH].padcount == -size % 4
+    *silent, ack = (responder.receive(frame, 106) for frame in frames)
+    assert (any(silent), responder.executed_bytes) == (False, size)
+    assert (codec.decode(ack)[AETH].msn, codec.encode(codec.decode(ack))) == (1, ack)
+
+
+def test_what_a_switch_rewrites_leaves_a_valid_frame():
+    frame = f.forwarded(CAPTURED[0], bytes(12), 107, 61) + CAPTURED[0][f.UDP :]
+    packet = codec.decode(frame)
+    assert (packet[IP].tos, packet[IP].ttl, codec.encode(packet)) == (107, 61, frame)
+
+
+@pytest.mark.parametrize("first_psn", [0, 2**24 - 3])
+def test_a_gap_draws_one_nak_and_the_requester_goes_back(first_psn):
+    requester = Requester(THERE, 256, ack_every=16, first_psn=first_psn)
+    responder = Responder(BACK, None, first_psn)
+    requester.post(0, 7, 8 * 256)
+    frames = requester.offer(0, 64, 106)
+    requester.sent(7, 0)
+    (nak,) = filter(None, (responder.receive(frame, 106) for frame in frames[:4] + frames[5:]))
+    assert codec.decode(nak)[AETH].syndrome == f.NAK_SYNDROME
+    requester.receive(1, nak)
+    assert requester.offer(1, 64, 106) == frames[4:]
+    requester.sent(3, 1)
+    (ack,) = filter(None, (responder.receive(frame, 106) for frame in frames[4:]))
+    requester.receive(2, ack)
+    assert (requester.ended, responder.executed_bytes) == ([(7, 0, 4, 1)], 8 * 256)

@@ -1,0 +1,117 @@
+"""Bringing labs up and down, and who may use them."""
+
+import os
+import pickle
+import shutil
+import socket
+import struct
+import subprocess
+import sys
+
+import pytest
+
+import twin
+from tests.support import PILOT, ROOT, cli, cli_json, configured, edit_config, one_switch
+from twin.backends.live import image, protocol, registry
+
+# The checkout may be closed to other users, so root loads the code and only then becomes one.
+AS_USER = """
+import os, sys, twin, netmiko, chaos.cli, twin.backends.live.client, twin.backends.live.doctor
+from chaos import Lab, traffic
+from twin.backends.live.protocol import dump_scenario
+fabric = twin.load(sys.argv[2])
+Lab(twin.open(fabric)).run(traffic.Write("host1", "host2", "1KB"))
+dump_scenario([], [])
+os.setuid(int(sys.argv[1]))
+try:
+    lab = Lab(twin.open(fabric, "netns"))
+    print(lab.run(traffic.Write("host1", "host2", "1KB")).recording.flows[0].status)
+    print(lab.ssh("leaf1").send_command("hostname"))
+except twin.LabError as error:
+    print(error)
+"""
+
+
+def as_user(uid, path=PILOT):
+    return subprocess.check_output([sys.executable, "-c", AS_USER, str(uid), path], text=True)
+
+
+@pytest.fixture(autouse=True)
+def _no_labs(machine):
+    yield
+    for entry in registry.labs():
+        entry.remove()
+
+
+@pytest.mark.parametrize("ending", ["down", "supervisor", "bgpd", "hosts.agent", "launcher"])
+def test_nothing_is_left(ending):
+    image.ensure(print)
+    apart = ["unshare", "--pid", "--net", "--mount", "--mount-proc", "--fork", "--kill-child"]
+    command = [*apart, sys.executable, "-m", "tests.live.leftovers", ending]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_two_labs_run_side_by_side():
+    for name in ("a", "b"):
+        assert cli("up", PILOT, "--name", name).returncode == 0
+    assert "already up" in cli("up", PILOT, "--name", "a").stdout
+    assert "Name one with --lab" in cli("status").stderr
+    assert (
+        cli("ssh", "--lab", "a", "leaf1", "sudo config interface shutdown Ethernet0").returncode
+        == 0
+    )
+    assert cli_json("status", "--lab", "b")[1]["nodes"][0]["links"] == [6, 6]
+    assert cli("down", "--lab", "a").returncode == 0
+    assert cli_json("status")[1]["nodes"][0]["bgp"] == [2, 2]
+    for arguments, said in (
+        (["ssh", "laef1"], "Did you mean 'leaf1'?"),
+        (["capture", "leaf1", "-w", os.devnull], "Name one, as leaf1:Ethernet0"),
+        (["up", PILOT, "--name", "../x"], "cannot name a lab"),
+        (["up", PILOT, "--backend", "sim"], "unknown live backend"),
+    ):
+        done = cli(*arguments)
+        assert (done.returncode, said in done.stderr) == (2, True), done.stderr
+
+
+def test_only_up_and_down_need_root_and_a_lab_serves_only_its_owner(folder):
+    assert "needs root" in as_user(61234)
+    assert cli("up", PILOT, SUDO_UID="61234").returncode == 0
+    assert as_user(61234).split() == ["0", "leaf1"]
+    assert "belongs to another user" in as_user(61235)
+    edit_config(folder, "leaf1", {"DSCP_TO_TC_MAP/ROCE/26": "0"})
+    assert "made from other files" in as_user(61234, folder)
+
+
+def test_the_supervisor_takes_only_well_formed_requests():
+    assert cli("up", PILOT).returncode == 0
+    play = b'{"version": 1, "op": "play", "seed": 0, "until": 1, "transfers": [], "actions": %s}'
+    for request in (
+        pickle.dumps({"op": "status"}),
+        b"[1]",
+        play % b'[["Mapping", {}]]',
+        play % b"7",
+    ):
+        with socket.socket(socket.AF_UNIX) as sock:
+            sock.connect(str(registry.labs()[0].folder / registry.SOCKET))
+            sock.sendall(struct.pack("!Q", len(request)) + request)
+            with pytest.raises(twin.InputError, match="malformed"):
+                protocol.read_reply(sock)
+    assert cli("status").returncode == 0
+
+
+def test_a_lab_that_cannot_be_built_leaves_nothing():
+    fabric = configured(one_switch(), "leaf1", {"VLAN/Vlan1; reboot": {"vlanid": "9"}})
+    with pytest.raises(twin.LabError, match=r"could not be built.*cannot name an interface"):
+        twin.open(fabric, "netns")
+    assert registry.labs() == []
+
+
+def test_doctor_names_what_is_missing_and_its_fix(tmp_path):
+    assert "netns: ready" in cli("doctor").stdout
+    for name in ("unshare", "nsenter", "sh", "mount"):
+        (tmp_path / name).symlink_to(shutil.which(name))
+    bare = {"PATH": str(tmp_path), "TWIN_CACHE_DIR": str(tmp_path)}
+    assert "sudo apt-get install mmdebstrap" in cli("doctor", **bare).stdout
+    done = cli("up", PILOT, **bare)
+    assert (done.returncode, done.stderr.count("\n"), "mmdebstrap" in done.stderr) == (2, 1, True)

@@ -1,0 +1,51 @@
+"""The stock suites give the same verdicts on a live lab as in sim."""
+
+import subprocess
+import sys
+
+from tests.support import INBAND, PILOT, cli_json, edit_config, errors, verdicts
+from twin.backends.live import registry
+
+# It ends by itself, should the test die.
+BURN = "import time\nend = time.monotonic() + 600\nwhile time.monotonic() < end: pass"
+
+
+def both(path, *options):
+    """The live report, having checked that it judges as sim's does, on the same evidence."""
+    status, report = cli_json("test", path, "--backend", "netns", *options)
+    sim_status, sim = cli_json("test", path, *options)
+    assert (status, verdicts(report), errors(report)) == (sim_status, verdicts(sim), errors(sim))
+    for test, modelled in zip(report["tests"], sim["tests"], strict=True):
+        for figure in ("roce_drops", "pause_frames", "ecn_marks"):
+            assert test["evidence"].get(figure) == modelled["evidence"].get(figure), test["name"]
+    return status, report
+
+
+def test_the_pilot_passes_on_a_busy_machine_and_the_lab_is_left_as_found(live):
+    burners = [subprocess.Popen([sys.executable, "-c", BURN]) for _ in range(2)]
+    try:
+        status, report = both(PILOT)
+    finally:
+        for burner in burners:
+            burner.kill()
+            burner.wait()
+    assert (status, set(verdicts(report).values())) == (0, {"pass"})
+    assert (report["backend"], report["software"][:8]) == ("netns", "stand-in")
+    assert not any("are not those" in text for text in report["basis"]["measured"])
+    full = next(test for test in report["tests"] if test["name"] == "full_switch_buffer")
+    assert all("(in sim)" in check["summary"] for check in full["checks"])
+    assert [(lab.name, lab.alive) for lab in registry.labs()] == [("pilot", True)]
+
+
+def test_a_wrong_map_fails_on_a_lab_of_its_own_beside_the_running_one(live, folder):
+    edit_config(folder, "spine1", {"DSCP_TO_TC_MAP/ROCE/26": "0"})
+    status, report = both(folder, "-k", "classification or incast or headroom")
+    assert (status, errors(report)) == (1, {("spine1", "DSCP_TO_TC_MAP", "ROCE")})
+    assert [lab.name for lab in registry.labs()] == ["pilot"]
+
+
+def test_in_band_management_is_lost_with_the_uplinks_and_only_then(machine):
+    status, report = both(INBAND, "-k", "classification or management")
+    assert status == 1
+    assert verdicts(report)["classification"] == "pass"
+    assert verdicts(report)["management_access"] == "fail"

@@ -1,0 +1,93 @@
+"""Timelines: the fabric's totals, sampled while packets move. It changes nothing in a run."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from twin.backends.hardware.network import Network
+from twin.engine.clock import NEVER
+from twin.engine.packet import KINDS
+from twin.engine.switch import SwitchPort
+from twin.engine.tether import Alarm
+from twin.fabric.model import Endpoint
+from twin.fabric.units import US
+from twin.lab.recording import ROCE_KINDS, Sample
+
+_MOST = 600
+
+
+class Sampler:
+    def __init__(self, network: Network) -> None:
+        self._network, self._clock = network, network.clock
+        self._ports = [(e, p) for e, p in network.ports.items() if isinstance(p, SwitchPort)]
+        self._period = 20 * US
+        self._alarm = Alarm(self._tick)
+        self._progress = 0
+        self._samples = [self._sample()]
+        self.wake()
+
+    def wake(self) -> None:
+        """Something outside the clock may have set packets moving."""
+        if (
+            not self._clock.now <= self._alarm.at <= self._clock.now + self._period
+            or not self._alarm.at
+        ):
+            self._clock.reschedule(self._alarm, self._clock.now + self._period)
+
+    def _fullest(self) -> tuple[Endpoint | None, int, int, int]:
+        found: tuple[Endpoint | None, int, int, int] = None, 0, 0, 0
+        share = 0.0
+        for end, port in self._ports:
+            for group in port.groups:
+                claim = group.claim
+                if group.priorities and (used := claim.used + group.headroom):
+                    room = claim.shared + claim.pool.size - claim.pool.used
+                    limit = claim.reserved + min(claim.threshold(), room)
+                    if used > share * max(1, limit):
+                        share, found = used / max(1, limit), (end, used, limit, group.xoff)
+        return found
+
+    def _sample(self) -> Sample:
+        network = self._network
+        return Sample(
+            self._clock.now,
+            sum(nic.data_bytes for nic in network.nics.values()),
+            sum(p.sent for port in network.ports.values() for p in port.pfc.priorities.values()),
+            sum(queue.marks for _, port in self._ports for queue in port.queues),
+            sum(loss.packets for loss in network.ledger.losses if KINDS[loss.kind] in ROCE_KINDS),
+            *self._fullest(),
+        )
+
+    def _tick(self) -> None:
+        clock, ledger, samples = self._clock, self._network.ledger, self._samples
+        progress = ledger.sent + ledger.delivered + ledger.dropped
+        if progress != self._progress:
+            sample, before = self._sample(), clock.now - self._period
+            if before > samples[-1].at_ps:
+                # The far side of a gap, in which only pause frames moved.
+                samples.append(replace(samples[-1], at_ps=before, pause_frames=sample.pause_frames))
+            samples.append(sample)
+            if len(samples) > _MOST:
+                self._thin()
+        self._progress = progress
+        soonest = clock.now if clock.near else min(clock.far_at, NEVER - 2 * self._period)
+        clock.schedule(self._alarm, soonest + self._period)
+
+    def _thin(self) -> None:
+        """Drop every other sample, sparing the sides of the longest gaps."""
+        samples = self._samples
+        steps = sorted(
+            range(1, len(samples)), key=lambda n: samples[n - 1].at_ps - samples[n].at_ps
+        )
+        gaps = [
+            n
+            for n in steps[: _MOST // 10]
+            if samples[n].at_ps - samples[n - 1].at_ps > 4 * self._period
+        ]
+        kept = {*range(0, len(samples), 2), len(samples) - 1, *gaps, *(n - 1 for n in gaps)}
+        self._samples = [samples[n] for n in sorted(kept)]
+        self._period *= 2
+
+    def samples(self) -> tuple[Sample, ...]:
+        last = self._sample()
+        return *[sample for sample in self._samples if sample.at_ps < last.at_ps][: _MOST - 1], last
