@@ -62,7 +62,13 @@ def timeline(fabric: Fabric, actions: Sequence[Action]) -> list[State]:
         changes = [action for action in active if isinstance(action, PatchConfig | SetNic)]
         key = tuple(map(id, changes))
         if key not in fabrics:
-            fabrics[key] = _configured(fabric, changes)
+            # A long plan adds one change at a time, so each builds on the last.
+            known = key[:-1] in fabrics
+            fabrics[key] = (
+                _configured(fabrics[key[:-1]], changes[-1:])
+                if known
+                else _configured(fabric, changes)
+            )
         cut = frozenset(a.link for a in active if isinstance(a, CutLink))
         storms = frozenset((a.nic, a.priority) for a in active if isinstance(a, PauseFromNic))
         unplugged = frozenset(

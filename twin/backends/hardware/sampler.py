@@ -43,8 +43,8 @@ class Sampler:
                 if group.priorities and (used := claim.used + group.headroom):
                     room = claim.shared + claim.pool.size - claim.pool.used
                     limit = claim.reserved + min(claim.threshold(), room)
-                    if used > share * max(1, limit):
-                        share, found = used / max(1, limit), (end, used, limit, group.xoff)
+                    if (own := int(used) / max(1, int(limit))) > share:
+                        share, found = own, (end, used, limit, group.xoff)
         return found
 
     def _sample(self) -> Sample:

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import base64
-import re
 import socket
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from twin.backends.live import credentials, kernel
 from twin.backends.live.site import Site
@@ -20,45 +17,16 @@ from twin.fabric.model import Fabric
 from twin.fabric.switch import Switch
 from twin.lab.knocks import SERVICES, attempts
 from twin.lab.recording import Knock
+from twin.lab.shell import Shell
 
 _SSH_PORT, _SNMP_PORT = 22, 161
 _SYS_NAME = "1.3.6.1.2.1.1.5.0"
 # Long enough for TCP's first two retries. Once a switch has answered, it is given far longer.
-_SILENCE_S, _COMMAND_S = 3.5, 60.0
-_STATUS = re.compile(r"\[status (\d+)\]")
-_LINE = 2000
+_SILENCE_S = 3.5
 
 
 class UnreachableError(LabError):
     """No login could be had, or one broke."""
-
-
-class Shell:
-    def __init__(self, name: str, connection: Any) -> None:
-        self._name, self._connection = name, connection
-
-    def run(self, command: str) -> str:
-        """The command's output. It raises LabError if the command fails."""
-        output: str = self._connection.send_command(
-            f'{command}; echo "[status $?]"',
-            expect_string=_STATUS.pattern,
-            read_timeout=_COMMAND_S,
-            auto_find_prompt=False,
-            cmd_verify=False,
-            strip_prompt=False,
-            strip_command=False,
-        )
-        text, status = _STATUS.split(output.rpartition('$?]"')[2])[:2]
-        if int(status):
-            raise LabError(f"{self._name} refused `{command[:60]}`: {text.strip()}")
-        return text.strip()
-
-    def upload(self, text: str, path: str) -> None:
-        """Type a file in, encoded, so that nothing in it means anything to the shell."""
-        code = base64.b64encode(text.encode()).decode()
-        for start in range(0, len(code), _LINE):
-            redirect = ">>" if start else ">"
-            self.run(f"echo {code[start : start + _LINE]} | base64 -d {redirect} {path}")
 
 
 class Management:
