@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from chaos.checks.base import count
+from chaos.snapshot import snapshot
 from chaos.verdict import Result, Verdict, worst
 from twin.fabric.units import show_bytes, show_time
 from twin.lab.recording import Recording
@@ -21,8 +22,14 @@ class Journal:
     assumptions: dict[str, None] = field(default_factory=dict)
     basis: dict[str, list[str]] = field(default_factory=dict)
     software: str = ""
+    keep: bool = False
+    """Whether to keep a snapshot of each run in `runs`, titled `heading`."""
+    heading: str = ""
+    runs: list[dict[str, Any]] = field(default_factory=list)
 
     def add(self, recording: Recording) -> None:
+        if self.keep:
+            self.runs.append(snapshot(recording, self.heading))
         roce = [drop for drop in recording.drops if drop.roce]
         totals = {
             "runs": 1,

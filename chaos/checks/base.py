@@ -32,6 +32,10 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def as_errors(causes: Iterable[Finding]) -> tuple[Finding, ...]:
+    return tuple(dict.fromkeys(replace(cause, severity="error") for cause in causes))
+
+
 def unproven_because(result: Result, reason: str) -> Result:
     """The result with its verdict withdrawn. Its causes stay, as warnings."""
     summary = f"{reason}. As modelled, it would {result.verdict}: {result.summary}"
@@ -88,8 +92,7 @@ class Check(ABC):
         return Result(self.name, Verdict.PASS, summary)
 
     def failed(self, summary: str, causes: Iterable[Finding]) -> Result:
-        errors = dict.fromkeys(replace(cause, severity="error") for cause in causes)
-        return Result(self.name, Verdict.FAIL, summary, tuple(errors))
+        return Result(self.name, Verdict.FAIL, summary, as_errors(causes))
 
     def unproven(self, summary: str) -> Result:
         return Result(self.name, Verdict.UNPROVEN, summary)

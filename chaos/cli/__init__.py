@@ -6,6 +6,8 @@ import sys
 import warnings
 
 from chaos.cli.check import check
+from chaos.cli.rehearse import rehearse
+from chaos.cli.report import report
 from chaos.cli.run import run
 from chaos.cli.test import stock_suites
 from twin.cli import app
@@ -17,6 +19,8 @@ app.command("import")(import_fabric)
 app.command()(check)
 app.command("test")(stock_suites)
 app.command()(run)
+app.command()(rehearse)
+app.command()(report)
 
 
 def main() -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
@@ -60,6 +60,37 @@ def _one_switch(fabric: Fabric, *, intent_given: bool) -> list[Result]:
     return [first, *others]
 
 
+def _live(fabric: Fabric, backend: str) -> list[Result]:
+    """The audit of what a live lab is running, and the rows that a reboot would change."""
+    from contextlib import closing
+    from dataclasses import replace
+
+    import twin
+    from chaos.checks.audited import audited, result_of
+    from twin.audit import waived
+    from twin.importer.running import unsaved_changes
+
+    with closing(twin.open(fabric, backend)) as lab:
+        results, unsaved = audited(lab.fabric), []
+        for name in fabric.switches:
+            with lab.ssh(name) as shell:
+                unsaved += unsaved_changes(shell, name)
+    return [*results, replace(result_of(waived(fabric, unsaved)), check="running against saved")]
+
+
+def _finish(name: str, results: list[Result], fabric: Fabric | None, *, as_json: bool) -> NoReturn:
+    from chaos.journal import Journal
+    from twin.fabric.uncertainty import assumptions
+
+    journal = Journal(results, assumptions=dict.fromkeys(assumptions(fabric) if fabric else ()))
+    journal.basis = {"modelled": ["the configuration only: no packet was sent"], "measured": []}
+    for result in () if as_json else results:
+        say_verdict(result.verdict, f"{result.check}: {result.summary}")
+    nodes, links = fabric.written if fabric else (0, 0)
+    report = {"fabric": name, "backend": "none", "nodes": nodes, "links": links}
+    finish(report | journal.report(), as_json=as_json)
+
+
 def check(
     paths: Annotated[
         list[Path],
@@ -83,15 +114,35 @@ def check(
         str | None,
         typer.Option(metavar="NAME", help="With JSON files: the chip, such as tomahawk2."),
     ] = None,
+    against: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Instead, compare saved configs with this pack or fabric."
+        ),
+    ] = None,
+    wave: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="With --against: the wave. Default: the closest."),
+    ] = None,
+    backend: Annotated[
+        str,
+        typer.Option(
+            "--backend",
+            metavar="NAME",
+            help="On a live one, audit what is running, and compare it with what is saved.",
+        ),
+    ] = "sim",
     as_json: JsonOption = False,
 ) -> None:
     """Audit a fabric's configuration, or one switch's, without sending any traffic."""
     import twin
     from chaos.checks.audited import audited
-    from chaos.journal import Journal
-    from twin.fabric.uncertainty import assumptions
     from twin.formats.one_switch import is_config, load_one_switch
 
+    if against:
+        from chaos.rehearsal.against import compare
+
+        _finish(str(paths[0]), compare(paths[0], against, wave), None, as_json=as_json)
     if all(map(is_config, paths)):
         fabric = load_one_switch(paths, lookup=pg_lookup, dscp=dscp, speed=speed, chip_name=chip)
         results = _one_switch(fabric, intent_given=dscp is not None)
@@ -100,11 +151,5 @@ def check(
         raise InputError(str(paths[0]), problem, "A topology takes these from its twin.yml.")
     else:
         fabric = twin.load(paths[0])
-        results = audited(fabric)
-    journal = Journal(results, assumptions=dict.fromkeys(assumptions(fabric)))
-    journal.basis = {"modelled": ["the configuration only: no packet was sent"], "measured": []}
-    for result in () if as_json else results:
-        say_verdict(result.verdict, f"{result.check}: {result.summary}")
-    nodes, links = fabric.written
-    report = {"fabric": fabric.name, "backend": "none", "nodes": nodes, "links": links}
-    finish(report | journal.report(), as_json=as_json)
+        results = audited(fabric) if backend == "sim" else _live(fabric, backend)
+    _finish(fabric.name, results, fabric, as_json=as_json)

@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 import json
+import shlex
+import sys
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
 from twin.cli.output import plain, say, say_findings, wrapped
+
+if TYPE_CHECKING:
+    from twin.fabric.model import Fabric
 
 PathArgument = Annotated[
     Path, typer.Argument(metavar="PATH", help="A topology file, or its folder.")
@@ -17,9 +24,87 @@ BackendOption = Annotated[
     str, typer.Option("--backend", metavar="NAME", help="What runs the fabric.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
+ReportOption = Annotated[
+    Path | None, typer.Option("--report", metavar="FILE.html", help="Also write an HTML report.")
+]
+RecordOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--record", metavar="FILE.json", help="Also save what was observed, for `twin report`."
+    ),
+]
+Entry = dict[str, Any]
 FORMAT = 1
 _STATUS = {"pass": 0, "fail": 1}
 _COLOURS = {"pass": "green", "fail": "red", "unproven": "yellow"}
+
+
+def _unique(items: Iterable[Any]) -> list[Any]:
+    return list({repr(item): item for item in items}.values())
+
+
+def _place(finding: Entry) -> tuple[str, ...]:
+    return tuple(finding[name] for name in ("rule", "device", "table", "key"))
+
+
+def _weight(findings: list[Entry]) -> tuple[bool, int]:
+    """Of several tests' words on one place, an error counts most, and then the fullest."""
+    return any(f["severity"] == "error" for f in findings), sum(len(f["message"]) for f in findings)
+
+
+def merged(tests: list[Entry]) -> Entry:
+    """One report from those of tests or waves. A cause outranks the same finding as a warning."""
+    from chaos.verdict import Verdict, worst
+
+    findings: dict[tuple[str, ...], list[Entry]] = {}
+    for test in tests:
+        own: dict[tuple[str, ...], list[Entry]] = {}
+        for finding in test["findings"]:
+            own.setdefault(_place(finding), []).append(finding)
+        for place, found in own.items():
+            findings[place] = max(findings.get(place, []), found, key=_weight)
+    kinds = _unique(kind for test in tests for kind in test["basis"])
+    return {
+        "verdict": str(worst(Verdict(test["verdict"]) for test in tests)),
+        "software": next((test["software"] for test in tests if test["software"]), ""),
+        "basis": {k: _unique(x for test in tests for x in test["basis"].get(k, ())) for k in kinds},
+        "assumptions": _unique(text for test in tests for text in test["assumptions"]),
+        "findings": list(chain(*findings.values())),
+    }
+
+
+class Keeper:
+    """Writes the report and the recording, if they were asked for."""
+
+    def __init__(self, report: Path | None, record: Path | None) -> None:
+        from twin.formats.writing import check_writable
+
+        self._report, self._record = report, record
+        self.wanted = bool(report or record)
+        for path in filter(None, (report, record)):
+            check_writable(path)
+
+    def keep(self, result: Entry, sections: Sequence[Entry], fabric: Fabric) -> None:
+        """Each section is a journal's report, with its `name` and `runs`."""
+        if not self.wanted:
+            return
+        from chaos.report.render import save
+        from chaos.snapshot import outline
+
+        saved = {
+            "command": shlex.join(["twin", *sys.argv[1:]]),
+            "result": _closed(result),
+            "sections": list(sections),
+            "outline": outline(fabric),
+        }
+        save(saved, report=self._report, record=self._record)
+
+
+def _closed(report: Entry) -> Entry:
+    """The report as it is shown. If nothing was judged, that must never read as a pass."""
+    verdict = "unproven" if report["verdict"] == "not applicable" else report["verdict"]
+    findings = sorted(report["findings"], key=lambda finding: finding["severity"] != "error")
+    return report | {"verdict": verdict, "findings": findings}
 
 
 def say_verdict(verdict: str, text: str, *, err: bool = False) -> None:
@@ -31,10 +116,7 @@ def finish(report: dict[str, Any], *, as_json: bool) -> NoReturn:
     """Print the causes, the basis and the verdict, and exit with the verdict's status."""
     from twin.fabric.finding import Finding
 
-    if report["verdict"] == "not applicable":
-        # Nothing was judged, which must never read as a pass.
-        report["verdict"] = "unproven"
-    report["findings"].sort(key=lambda finding: finding["severity"] != "error")
+    report = _closed(report)
     if as_json:
         typer.echo(json.dumps({"format": FORMAT, **report}, indent=2))
     else:

@@ -15,9 +15,11 @@ import pytest
 
 import twin
 from chaos import suites
+from chaos.cli.outcome import Keeper, merged
 from chaos.journal import Journal
+from chaos.lab import Lab
 from chaos.plugin import entry_of
-from chaos.verdict import Failed, Unproven, Verdict, worst
+from chaos.verdict import Failed, Unproven, Verdict
 from twin.errors import InputError, LabError
 
 Entry = dict[str, Any]
@@ -30,6 +32,7 @@ class _Collector:
         self.stdout = sys.stdout
         self.tests: list[Entry] = []
         self.crashes: list[str] = []
+        self.runs: list[Entry] = []
 
     def pytest_exception_interact(
         self, call: pytest.CallInfo[object], report: pytest.TestReport
@@ -52,6 +55,11 @@ class _Collector:
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self.session = session
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_call(self, item: pytest.Function) -> None:
+        if isinstance(lab := item.funcargs.get("lab"), Lab):
+            lab.journal.keep, self.runs = item.config.getoption("twin_timelines"), lab.journal.runs
+
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         entry = entry_of(report)
         if report.skipped:
@@ -60,44 +68,12 @@ class _Collector:
             summary = reason.rpartition("not applicable: ")[2]
             entry["checks"] = [{"name": "suite", "verdict": entry["verdict"], "summary": summary}]
         if entry:
-            self.tests.append({"name": report.nodeid.rpartition("::test_")[2], **entry})
+            self.tests.append(
+                {"name": report.nodeid.rpartition("::test_")[2], **entry, "runs": self.runs}
+            )
+            self.runs = []
             with redirect_stdout(self.stdout):
                 self.progress(self.tests[-1])
-
-
-def _unique(items: Any) -> list[Any]:
-    return list({repr(item): item for item in items}.values())
-
-
-def _place(finding: Entry) -> tuple[str, ...]:
-    return tuple(finding[name] for name in ("rule", "device", "table", "key"))
-
-
-def _weight(findings: list[Entry]) -> tuple[bool, int]:
-    """Of several tests' words on one place, an error counts most, and then the fullest."""
-    return any(f["severity"] == "error" for f in findings), sum(len(f["message"]) for f in findings)
-
-
-def _merged(tests: list[Entry]) -> Entry:
-    """One report from the tests' own. A cause outranks the same finding as a warning."""
-    findings: dict[tuple[str, ...], list[Entry]] = {}
-    for test in tests:
-        own: dict[tuple[str, ...], list[Entry]] = {}
-        for finding in test["findings"]:
-            own.setdefault(_place(finding), []).append(finding)
-        for place, found in own.items():
-            findings[place] = max(findings.get(place, []), found, key=_weight)
-    kinds = _unique(kind for test in tests for kind in test["basis"])
-    return {
-        "verdict": str(worst(Verdict(test["verdict"]) for test in tests)),
-        "software": next((test["software"] for test in tests if test["software"]), ""),
-        "basis": {k: _unique(x for test in tests for x in test["basis"].get(k, ())) for k in kinds},
-        "assumptions": _unique(text for test in tests for text in test["assumptions"]),
-        "findings": [finding for found in findings.values() for finding in found],
-        "tests": [
-            {key: test[key] for key in ("name", "verdict", "evidence", "checks")} for test in tests
-        ],
-    }
 
 
 def run_stock_suites(
@@ -108,6 +84,7 @@ def run_stock_suites(
     junit: Path | None,
     only: str,
     fail_fast: bool,
+    keeper: Keeper,
     progress: Callable[[Entry], None],
 ) -> Entry:
     fabric = twin.load(path)
@@ -117,6 +94,7 @@ def run_stock_suites(
     arguments += ["--assert=plain", "--capture=no", "--tb=short", "-o", "junit_family=xunit1"]
     arguments += ["-o", "junit_suite_name=roce-twin", f"-k={only}", f"--twin-seed={seed}"]
     arguments += [f"--twin-topology={path.resolve()}", f"--twin-backend={backend}"]
+    arguments += ["--twin-timelines"] * keeper.wanted
     if junit:
         try:
             junit.parent.mkdir(parents=True, exist_ok=True)
@@ -138,4 +116,10 @@ def run_stock_suites(
         raise InputError("-k", f"no test matches {only!r}", "Run without it to see their names.")
     if status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
         raise LabError(f"pytest broke:\n{chatter.getvalue()}")
-    return {"fabric": fabric.name, "backend": backend, "seed": seed, **_merged(collector.tests)}
+    tests = collector.tests
+    result = {"fabric": fabric.name, "backend": backend, "seed": seed, **merged(tests)}
+    result["tests"] = [
+        {key: t[key] for key in ("name", "verdict", "evidence", "checks")} for t in tests
+    ]
+    keeper.keep(result, tests, fabric)
+    return result

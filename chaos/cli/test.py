@@ -7,7 +7,16 @@ from typing import Annotated, Any
 
 import typer
 
-from chaos.cli.outcome import BackendOption, JsonOption, PathArgument, finish, say_verdict
+from chaos.cli.outcome import (
+    BackendOption,
+    JsonOption,
+    Keeper,
+    PathArgument,
+    RecordOption,
+    ReportOption,
+    finish,
+    say_verdict,
+)
 from twin.cli.output import say, wrapped
 
 
@@ -35,6 +44,8 @@ def stock_suites(
     junit: Annotated[
         Path | None, typer.Option(metavar="FILE.xml", help="Also write JUnit XML.")
     ] = None,
+    report: ReportOption = None,
+    record: RecordOption = None,
     only: Annotated[
         str,
         typer.Option(
@@ -50,13 +61,14 @@ def stock_suites(
     """Run the stock chaos suites on a fabric."""
     from chaos.cli.stock import run_stock_suites
 
-    report = run_stock_suites(
+    result = run_stock_suites(
         path,
         backend=backend,
         seed=seed,
         junit=junit,
         only=only,
         fail_fast=fail_fast,
+        keeper=Keeper(report, record),
         progress=lambda test: _say_test(test, verbose=verbose, err=as_json),
     )
-    finish(report, as_json=as_json)
+    finish(result, as_json=as_json)

@@ -6,7 +6,7 @@ It has more ports than any lab, so it always runs in `sim`.
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import pytest
@@ -52,10 +52,11 @@ def _all_congested(lab: Lab, plan: Plan, ports: int) -> Result:
     return lab.run(writes).judge(checks.EcnBeforePfc())[0]
 
 
-def _switches(lab: Lab) -> Iterator[tuple[str, Lab, Plan]]:
+def _switches(lab: Lab, names: Sequence[str]) -> Iterator[tuple[str, Lab, Plan]]:
     """One loaded switch for each different buffer configuration."""
     seen = []
-    for name, switch in lab.fabric.switches.items() if lab.hosts else ():
+    for name in names if lab.hosts else ():
+        switch = lab.fabric.switches[name]
         tables = [
             switch.config.tables.get(t) for t in ("BUFFER_POOL", "BUFFER_PROFILE", "WRED_PROFILE")
         ]
@@ -90,14 +91,18 @@ def _limit(lab: Lab, plan: Plan, trial: Trial, what: str) -> Result:
     return Result(result.check, Verdict.FAIL, f"{note} (in sim): {result.summary}", findings)
 
 
-def test_full_switch_buffer(lab: Lab) -> None:
-    """Nothing is lost when every port pauses at once, or when all send to one."""
+def buffer_results(lab: Lab, names: Sequence[str]) -> list[Result]:
     results = []
-    for name, model, loaded in _switches(lab):
+    for name, model, loaded in _switches(lab, names):
         results.append(_limit(model, loaded, _all_paused, f"{name}'s headroom"))
         if results[-1].verdict is not Verdict.FAIL:
             results.append(_limit(model, loaded, _all_into_one, f"{name}'s egress buffer"))
-    if not results:
+    return results
+
+
+def test_full_switch_buffer(lab: Lab) -> None:
+    """Nothing is lost when every port pauses at once, or when all send to one."""
+    if not (results := buffer_results(lab, lab.switches)):
         pytest.skip("not applicable: no switch has four ports")
     lab.require(results)
 
@@ -110,7 +115,7 @@ def test_full_switch_ecn(lab: Lab) -> None:
     if 2 * sum(bool(nic.settings.dcqcn) for nic in lab.fabric.nics.values()) <= len(lab.hosts):
         pytest.skip("not applicable: most hosts do not use DCQCN")
     results = []
-    for name, model, loaded in _switches(lab):
+    for name, model, loaded in _switches(lab, lab.switches):
         result = _limit(model, loaded, _all_congested, f"{name}'s ECN before PFC")
         results.append(advisory(result))
     if not results:

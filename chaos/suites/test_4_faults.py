@@ -119,8 +119,12 @@ def test_pause_storm(lab: Lab, plan: Plan) -> None:
 
 def test_management_access(lab: Lab) -> None:
     """Every switch can still be reached while a leaf has lost all its uplinks."""
+    cut_off_leaves(lab, lab.leaves or lab.switches)
+
+
+def cut_off_leaves(lab: Lab, leaves: list[str]) -> None:
     fabric, results = lab.fabric, []
-    for leaf in spread(lab.leaves or lab.switches, 8):
+    for leaf in spread(leaves, 8):
         links = fabric.links_between(leaf)
         cut = [link for link in links if link in fabric.fabric_links] or links
         down = ps(2 * MS + fabric.timing.detection_ps)

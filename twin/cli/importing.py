@@ -5,13 +5,31 @@ from __future__ import annotations
 import shlex
 from ipaddress import AddressValueError, IPv4Address
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from twin.cli.options import option
 from twin.cli.output import say
 from twin.errors import InputError
+
+if TYPE_CHECKING:
+    from twin.importer.source import Found
+
+
+def _from_lab() -> list[Found]:
+    from twin.backends.live import registry
+    from twin.backends.live.client import Live
+    from twin.importer.running import from_shell
+
+    entry = registry.choose(None)
+    if entry is None:
+        raise InputError("--lab", "no lab is up", "Start one with `make lab-up`.")
+    live, found = Live("", entry, timelines=False), []
+    for name in live.fabric.switches:
+        with live.ssh(name) as shell:
+            found.append(from_shell(shell, name))
+    return found
 
 
 def import_fabric(
@@ -23,6 +41,9 @@ def import_fabric(
         list[str] | None,
         option("[USER@]HOST[:PORT]", "Read a running switch, with show commands. Repeatable."),
     ] = None,
+    lab: Annotated[
+        bool, typer.Option("--lab", help="Read the switches of the running lab, in the same way.")
+    ] = False,
     key: Annotated[
         Path | None, option("FILE", "The SSH key. Default: your agent's and your own.")
     ] = None,
@@ -51,8 +72,10 @@ def import_fabric(
     from twin.importer.running import from_ssh
 
     refuse_occupied(folder)
-    if not configs and not ssh:
-        raise InputError("", "there is nothing to import", "Give --configs FOLDER, or --ssh HOST.")
+    if not (configs or ssh or lab):
+        raise InputError(
+            "", "there is nothing to import", "Give --configs FOLDER, --ssh HOST, or --lab."
+        )
     try:
         source = IPv4Address(jump) if jump else None
     except AddressValueError:
@@ -67,6 +90,7 @@ def import_fabric(
     for target in ssh or ():
         say(f"Reading {target}...", err=True)
         found.append(from_ssh(target, key=key, password=password, ssh_config=ssh_config))
+    found += _from_lab() if lab else []
     leaves = [name.strip() for name in pilot.split(",")] if pilot else []
     assembly = Assembly(
         found=found, pilot=leaves, lookup=pg_lookup, nic=nic, jump=source, notes=notes

@@ -95,6 +95,10 @@ class Fabric:
     """The pinned versions of driver, firmware, CUDA and NCCL."""
     written: tuple[int, int] = (0, 0)
     """How many nodes and links the topology file has, modelled or not."""
+    descriptions: Mapping[str, str] = field(default_factory=dict)
+    """Each node's `description` label."""
+    files: tuple[Path, ...] = field(default=(), compare=False)
+    """Every file that it was read from."""
 
     @cached_property
     def nics(self) -> Mapping[str, Nic]:

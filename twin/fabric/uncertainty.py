@@ -121,22 +121,17 @@ def alternatives(fabric: Fabric, *, failed: bool) -> list[tuple[str, Fabric]]:
 def assumptions(fabric: Fabric) -> list[str]:
     """Every value that a result rests on and that the user's files did not give."""
     found = list(fabric.assumptions)
-    shared: dict[str, list[str]] = {}
     for switch in fabric.switches.values():
-        own = list(switch.buffers.assumptions)
+        found += switch.buffers.assumptions
         if switch.chip.assumed:
-            own.append(
-                f"the chip is not known; buffer cells are taken as {switch.chip.cell_bytes} bytes"
+            found.append(
+                f"chips that are not known have buffer cells of {switch.chip.cell_bytes} bytes"
             )
         if any(pool.headroom_bytes for pool in switch.buffers.pools.values()):
-            where = "on top of" if switch.chip.spectrum else "inside"
-            own.append(f"the shared headroom pool lies {where} the ingress pool's size")
+            kind, where = ("on Spectrum, ", "on top of") if switch.chip.spectrum else ("", "inside")
+            found.append(f"{kind}shared headroom lies {where} the ingress pool's size")
         if any(port.watchdog for port in switch.ports.values()):
-            own.append("the watchdog's drop action also drops that class arriving from the port")
-        for text in own:
-            shared.setdefault(text, []).append(switch.name)
-    for text, names in shared.items():
-        found.append(text if len(names) == len(fabric.switches) else f"{', '.join(names)}: {text}")
+            found.append("the watchdog's drop action also drops that class arriving from the port")
     for link in fabric.links:
         ports = [fabric.port(end) for end in link.ends if end.node in fabric.switches]
         if link.cable_m is None and not any(port.cable_m for port in ports):

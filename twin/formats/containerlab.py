@@ -89,6 +89,7 @@ class Node:
     image: str
     group: str
     role: str
+    description: str
     on_management_network: bool
     config: Path | None
     """The config_db.json that the node is given, if it names one."""
@@ -229,6 +230,7 @@ class _Reader:
             str(node.get("image", "")),
             str(node.get("group", "")),
             node["labels"].get(ROLE_LABEL, ""),
+            node["labels"].get("description", ""),
             node.get("network-mode") in (None, "bridge"),
             self.config_path(name, node),
             addresses,

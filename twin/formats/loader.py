@@ -49,6 +49,7 @@ class _Loader:
         self.file = YamlFile(found[0]) if found else None
         self.settings = schema.parse(self.file, Settings) if self.file else Settings()
         self.roles = classify(topology)
+        self.files = [topology.file.path, *found[:1], *self.roles.configs.values()]
         self.assumptions = list(topology.assumptions)
         self.gaps: list[Gap] = []
         self.lookup, self.template = cache(read_lookup), cache(read_template)
@@ -129,7 +130,9 @@ class _Loader:
         return Switch(name, role, config, chip, lookup, ports, oobm).validated()
 
     def beside(self, name: str) -> Path:
-        return Path(os.path.normpath(self.folder / name))
+        """A file that twin.yml names."""
+        self.files.append(Path(os.path.normpath(self.folder / name)))
+        return self.files[-1]
 
     def links(self) -> tuple[Link, ...]:
         names = {name: front_panel_ports(switch) for name, switch in self.switches.items()}
@@ -177,7 +180,7 @@ class _Loader:
 
     def host_section(self, key: str) -> HostSection:
         try:
-            return self.settings.hosts[key].resolved(self.folder)
+            return self.settings.hosts[key].resolved(self.beside)
         except InputError as error:
             raise error.within(self.file.place(("hosts", key)) if self.file else key) from None
 
@@ -270,6 +273,10 @@ class _Loader:
             gaps=tuple(dict.fromkeys(self.gaps)),
             waivers=tuple(Waiver(**waiver.model_dump()) for waiver in settings.waivers),
             stack=settings.stack.model_dump(exclude_none=True),
+            descriptions={
+                n: v.description for n, v in self.topology.nodes.items() if v.description
+            },
+            files=tuple(dict.fromkeys(self.files)),
             written=(len(self.topology.nodes), len(self.topology.cables)),
         )
         self.check_names(fabric)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from ipaddress import IPv4Interface
 from pathlib import Path
@@ -77,11 +77,11 @@ class HostSection(Strict):
             raise ValueError(f"this is mlnx_qos's mask. List the priorities instead: {wanted}")
         return value
 
-    def resolved(self, folder: Path) -> HostSection:
+    def resolved(self, locate: Callable[[str], Path]) -> HostSection:
         """With `mlnx_qos` and `nccl`, pasted or named as files, turned into settings."""
 
         def text(value: str) -> str:
-            return value if re.search("[\n=]", value) else read_text(folder / value)
+            return value if re.search("[\n=]", value) else read_text(locate(value))
 
         found = from_mlnx_qos(text(self.mlnx_qos), "mlnx_qos") if self.mlnx_qos else {}
         if self.nccl is not None:

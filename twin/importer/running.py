@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
+from twin.audit.differences import differences
 from twin.errors import InputError, LabError
 from twin.fabric.config import Config, MutableTables
-from twin.formats.config_db import normalise
+from twin.fabric.finding import Finding
+from twin.formats.config_db import migrate, normalise
 from twin.formats.text import parse_json
 from twin.importer.source import Found, node_name
 
@@ -48,15 +51,26 @@ def lldp_neighbors(text: str) -> dict[str, tuple[str, ...]]:
     }
 
 
-def running_tables(shell: Shell, origin: str) -> MutableTables:
-    text = str(shell.send_command("show runningconfiguration all", read_timeout=120))
-    if "{" not in text:
-        problem = f"`show runningconfiguration all` answered {text.strip()[:100]!r}"
+def _tables(text: str, origin: str) -> MutableTables:
+    if not (match := re.search(r"\{.*\}", text, re.S)):
+        problem = f"it answered {text.strip()[:100]!r} instead of a configuration"
         raise InputError(origin, problem, "Log in as a user whose shell has SONiC's show commands.")
-    return normalise(
-        parse_json(text[text.index("{") : text.rindex("}") + 1] if "}" in text else text, origin),
-        origin,
+    return normalise(parse_json(match[0], origin), origin)
+
+
+def running_tables(shell: Shell, origin: str) -> MutableTables:
+    return _tables(
+        str(shell.send_command("show runningconfiguration all", read_timeout=120)), origin
     )
+
+
+def unsaved_changes(shell: Shell, name: str) -> list[Finding]:
+    text = str(shell.send_command("cat /etc/sonic/config_db.json", read_timeout=120))
+    saved = migrate(_tables(text, f"{name}:/etc/sonic/config_db.json"))
+    found = differences(
+        "unsaved-change", name, saved, running_tables(shell, name), "is saved", "warning"
+    )
+    return [replace(f, fix="Run `sudo config save -y`, or a reboot will undo it.") for f in found]
 
 
 def from_shell(shell: Shell, origin: str) -> Found:

@@ -1,0 +1,1 @@
+"""Rehearsing a rollout wave by wave. Nothing here ever connects to production."""

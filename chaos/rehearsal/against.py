@@ -1,0 +1,73 @@
+"""Comparing configs saved after a real wave with what was rehearsed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from chaos.checks.base import count
+from chaos.rehearsal.pack import MANIFEST, read_manifest
+from chaos.verdict import Result, Verdict
+from twin.audit.differences import differences
+from twin.errors import InputError, unknown
+from twin.fabric.config import Tables
+from twin.formats.config_db import migrate
+from twin.importer.files import from_folder
+from twin.importer.secrets import remove_secrets
+
+Configs = Mapping[str, Tables]
+
+
+def _configs(folder: Path) -> Configs:
+    found = {switch.name: migrate(switch.tables) for switch in from_folder(folder, [])}
+    for tables in found.values():
+        remove_secrets(tables)
+    return found
+
+
+def _rehearsed(folder: Path, wave: str | None) -> dict[str, Configs]:
+    """What each switch should hold, for each point that the saved configs may be at."""
+    if not (folder / MANIFEST).exists():
+        if wave is not None:
+            raise InputError(
+                "--wave", f"{folder} is not a change pack", "Name the folder of --pack."
+            )
+        return {str(folder): _configs(folder)}
+    state, target = (dict(_configs(folder / "configs" / side)) for side in ("current", "target"))
+    states = {}
+    for entry in read_manifest(folder)["waves"]:
+        if entry["verdict"] != Verdict.FAIL:
+            state = state | {name: target[name] for name in entry["nodes"] if name in target}
+            states[entry["name"]] = state
+    if not states:
+        raise InputError(str(folder), "no wave in it was go", "Rehearse a plan that passes.")
+    if wave is not None and wave not in states:
+        raise unknown("--wave", "wave that was go", wave, states)
+    return {f"the wave {name}": own for name, own in states.items() if wave in (None, name)}
+
+
+def compare(first: Path, second: Path, wave: str | None) -> list[Result]:
+    """One path is what was rehearsed: a pack or a fabric. If either is a pack, it is that one."""
+    saved, rehearsed = (second, first) if (first / MANIFEST).exists() else (first, second)
+    real = _configs(saved.parent if saved.is_file() else saved)
+    states = _rehearsed(rehearsed, wave)
+    found = {
+        title: [
+            f
+            for name in state
+            if name in real
+            for f in differences("differs", name, state[name], real[name], "was rehearsed")
+        ]
+        for title, state in states.items()
+    }
+    title = min(found, key=lambda name: len(found[name]))
+    if found[title]:
+        summary = f"{count(len(found[title]), 'row')} differ from {title}"
+        results = [Result("against", Verdict.FAIL, summary, tuple(found[title]))]
+    else:
+        results = [Result("against", Verdict.PASS, f"the saved configs are those of {title}")]
+    if odd := sorted(states[title].keys() ^ real.keys()):
+        results.append(
+            Result("coverage", Verdict.UNPROVEN, f"only one side has {', '.join(odd[:8])}")
+        )
+    return results

@@ -1,0 +1,137 @@
+"""Where a rehearsal runs: it moves a lab from one half-finished fabric to the next."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+from twin.lab.shell import Shell
+
+import twin
+from chaos.rehearsal.change import Change, applied, change
+from chaos.rehearsal.plan import filled
+from twin.fabric.config import Tables
+from twin.fabric.model import Fabric
+from twin.formats.config_db import dump
+from twin.lab.action import Action
+from twin.lab.backend import UNTIL_PS, Backend
+from twin.lab.recording import Recording
+from twin.lab.transfer import Transfer
+
+_FILE = "/tmp/twin-rehearsal.json"
+
+
+class Stage:
+    """The `sim` stage. It is a Backend, whose fabric is wherever it was last moved to."""
+
+    name = "sim"
+
+    def __init__(self, fabric: Fabric, *, timelines: bool) -> None:
+        self.timelines = timelines
+        self._wanted = fabric
+        self._backend: Backend = twin.open(fabric, self.name, timelines=timelines)
+
+    @property
+    def fabric(self) -> Fabric:
+        return self._backend.fabric
+
+    def move_to(self, fabric: Fabric) -> list[str]:
+        """Make the changes that the pack holds. Returns the switches that ended otherwise."""
+        before, self._wanted, wrong = self._wanted, fabric, []
+        for name, switch in fabric.switches.items():
+            old, new = before.switches[name].config, switch.config
+            if old != new and filled(
+                self._make(name, before, change(old.tables, new.tables))
+            ) != filled(new.tables):
+                wrong.append(name)
+        self._settle(before, fabric)
+        return wrong
+
+    def _make(self, name: str, before: Fabric, step: Change) -> Tables:
+        return applied(before.switches[name].config, step)
+
+    def _settle(self, before: Fabric, fabric: Fabric) -> None:
+        self._backend = twin.open(fabric, timelines=self.timelines)
+
+    def play(
+        self,
+        transfers: Sequence[Transfer],
+        actions: Sequence[Action] = (),
+        seed: int = 0,
+        until: int = UNTIL_PS,
+    ) -> Recording:
+        return self._backend.play(transfers, actions, seed, until)
+
+    def ssh(self, node: str) -> Any:
+        return self._backend.ssh(node)
+
+    def close(self) -> None:
+        self._backend.close()
+
+
+class LiveStage(Stage):
+    """A live lab, changed through netmiko, and left as it was found."""
+
+    def __init__(self, current: Fabric, backend: str, *, timelines: bool) -> None:
+        self.name = backend
+        super().__init__(current, timelines=timelines)
+        self._booted = self._typed = current
+        self._shells: dict[str, Shell] = {}
+        self._logins = ExitStack()
+
+    def _judged(self, fabric: Fabric) -> Fabric:
+        return replace(fabric, intent=self._wanted.intent, waivers=self._wanted.waivers)
+
+    @property
+    def fabric(self) -> Fabric:
+        return self._judged(self._backend.fabric)
+
+    def _make(self, name: str, before: Fabric, step: Change) -> Tables:
+        # The session stays open, as an operator's would, so that a lock-out can be rolled back.
+        if name not in self._shells:
+            connection = self._backend.ssh(name)
+            self._logins.callback(connection.paramiko_cleanup)
+            self._shells[name] = Shell(name, connection)
+        self._shells[name].upload(
+            dump(step.after) if step.refusal else json.dumps(step.patch), _FILE
+        )
+        self._shells[name].run(
+            f"sudo config {'reload -y' if step.refusal else 'apply-patch'} {_FILE}"
+        )
+        self._typed = self._typed.with_switch(self._typed.switches[name].with_tables(step.after))
+        return self._backend.fabric.switches[name].config.tables
+
+    def _settle(self, before: Fabric, fabric: Fabric) -> None:
+        if fabric.hosts != self._booted.hosts:
+            # A lab's hosts are set when it starts.
+            self.close()
+            self._backend = twin.open(fabric, self.name, timelines=self.timelines)
+            self._booted = self._typed = fabric
+
+    def play(
+        self,
+        transfers: Sequence[Transfer],
+        actions: Sequence[Action] = (),
+        seed: int = 0,
+        until: int = UNTIL_PS,
+    ) -> Recording:
+        recording = super().play(transfers, actions, seed, until)
+        judged = {id(fabric): self._judged(fabric) for fabric in recording.fabrics}
+        states = tuple(
+            replace(state, fabric=judged[id(state.fabric)]) for state in recording.states
+        )
+        return replace(recording, states=states)
+
+    def close(self) -> None:
+        try:
+            for name in self._shells:
+                now, booted = (f.switches[name].config.tables for f in (self._typed, self._booted))
+                if filled(now) != filled(booted):
+                    self._make(name, self._typed, change(now, booted))
+        finally:
+            self._shells = {}
+            self._logins.close()
+            super().close()

@@ -1,0 +1,275 @@
+"""Making a change under a running trainer, and judging it by the rollback criteria."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from chaos import checks
+from chaos.checks import causes
+from chaos.checks.base import count
+from chaos.faults import Fault
+from chaos.lab import Lab, expand
+from chaos.rehearsal.change import Change, Operation, change
+from chaos.rehearsal.plan import Criteria, Rollout, Wave
+from chaos.suites.plan import plans, ps, spread
+from chaos.verdict import Result, Verdict
+from twin.fabric.finding import Finding
+from twin.fabric.model import Fabric, Link
+from twin.fabric.units import SECOND, US, show_time
+from twin.lab.action import Action, CutLink, PatchConfig, SetNic
+from twin.lab.paths import Paths
+from twin.lab.recording import SUCCESS, Flow, Recording
+from twin.lab.transfer import Transfer, prepared
+
+_BETWEEN_OPERATIONS_PS = 20 * US
+# Typing one operation on a live lab takes a second or more.
+_MOST_TYPED = 8
+
+
+def goodput(flows: Sequence[Flow]) -> float:
+    """Bytes for each picosecond that a transfer took. 0 if any did not complete."""
+    if not flows or any(flow.status != SUCCESS for flow in flows):
+        return 0.0
+    return sum(flow.bytes for flow in flows) / sum(flow.completion_ps or 0 for flow in flows)
+
+
+def _patches(name: str, step: Change, start: int, *, live: bool) -> list[Action]:
+    groups: list[tuple[Operation, ...]] = [(operation,) for operation in step.patch]
+    if live and len(groups) > _MOST_TYPED:
+        by_table = groupby(step.patch, key=lambda operation: operation["path"].split("/")[1])
+        groups = [tuple(operations) for _, operations in by_table]
+    return [
+        PatchConfig(
+            fault=f"patch {name}",
+            start_ps=start + n * _BETWEEN_OPERATIONS_PS,
+            switch=name,
+            patch=group,
+        )
+        for n, group in enumerate(groups)
+    ]
+
+
+def _nic_changes(after: Fabric, hosts: Sequence[str], start: int) -> list[Action]:
+    nics = [nic for name in hosts for nic in after.hosts[name].nics if nic.name in after.nics]
+    return [
+        SetNic(
+            fault=f"mlnx_qos on {nic.name}",
+            start_ps=start + n * _BETWEEN_OPERATIONS_PS,
+            nic=nic.name,
+            # The rest take effect with the next job.
+            settings={
+                "trust": own.trust,
+                "pfc": sorted(own.pfc),
+                "dscp2prio": dict(own.dscp2prio),
+                "tos": own.tos,
+            },
+        )
+        for n, nic in enumerate(nics)
+        for own in [nic.settings]
+    ]
+
+
+@dataclass(frozen=True)
+class _Given(Fault):
+    given: tuple[Action, ...]
+
+    def actions(self, fabric: Fabric) -> list[Action]:
+        return list(self.given)
+
+
+@dataclass(frozen=True)
+class Step:
+    """One switch, or a wave's hosts one after another, going from `before` to `after`."""
+
+    rollout: Rollout
+    wave: Wave
+    nodes: tuple[str, ...]
+    before: Fabric
+    after: Fabric
+    verb: str
+
+    @property
+    def title(self) -> str:
+        return (
+            f"{self.verb} "
+            f"{self.nodes[0] if len(self.nodes) == 1 else count(len(self.nodes), 'host')}"
+        )
+
+    def _usual_trainer(self, lasting_ps: int) -> list[Transfer]:
+        """Flows over the nodes and away from them, slow enough together to fill no link."""
+        routes = [route for plan in self.before.remember(plans) for route in plan.cover]
+        near = [
+            r
+            for r in routes
+            if {r.dst.partition(":")[0], *(e.node for e in r.path)} & {*self.nodes}
+        ]
+        chosen = spread(near, 12) + spread([route for route in routes if route not in near], 4)
+        mbps = max(1, min(map(self.before.speed, self.before.links), default=1) // 32)
+        size = mbps * lasting_ps // (8 * US)
+        return expand(self.before, [route.write(size, rate=mbps) for route in chosen], 0)[0]
+
+    def _without(self, transfers: list[Transfer], links: Collection[Link]) -> list[Transfer]:
+        """What still runs once the nodes are drained."""
+        gone = set(self.rollout.hosts_under(self.nodes))
+        paths = Paths(self.before, links)
+        kept: dict[int, Transfer] = {}
+        place: dict[int, int] = {}
+        for index, t in enumerate(transfers):
+            hosts = {self.before.nic(name).host for name in (t.src, t.dst)}
+            if not hosts & gone and paths.arrives(
+                paths.trace(t.src, t.dst, t.source_port or 0), t.dst
+            ):
+                place[index] = len(kept)
+                kept[index] = replace(t, after=tuple(place[n] for n in t.after if n in place))
+        return list(kept.values())
+
+    def _scenario(
+        self, *, live: bool, seed: int
+    ) -> tuple[list[Transfer], list[Action], Change | None]:
+        name, detection = self.nodes[0], self.before.timing.detection_ps
+        start, step, links = 200 * US, None, []
+        if name not in self.before.switches:
+            actions = _nic_changes(self.after, self.nodes, start)
+        else:
+            step = change(*(f.switches[name].config.tables for f in (self.before, self.after)))
+            actions = _patches(name, step, start, live=live)
+        if step and step.refusal:
+            # A drained switch has withdrawn its routes before the trainer is watched.
+            start, links = 0 if self.wave.drain else start, self.before.links_between(name)
+            back, fault = start + self.rollout.reload_ps, f"config reload on {name}"
+            actions = [
+                CutLink(fault=fault, start_ps=start, end_ps=back, link=link) for link in links
+            ]
+            whole = ({"op": "replace", "path": "", "value": step.after},)
+            # A live switch refuses that as a patch. It is really reloaded straight afterwards.
+            actions += [
+                PatchConfig(fault=fault, start_ps=start + 100 * US, switch=name, patch=whole)
+            ] * (not live)
+        lasting = max((action.start_ps for action in actions), default=0) + 2 * detection + 500 * US
+        transfers = expand(self.before, self.wave.traffic, seed)[0] or self._usual_trainer(lasting)
+        transfers = prepared(self.before, transfers, seed)
+        if self.wave.drain:
+            delay = detection + US if links else 0
+            transfers = [
+                replace(t, start_ps=t.start_ps + delay)
+                for t in self._without(transfers, set(links))
+            ]
+        return transfers, actions, step
+
+    def rehearse(self, lab: Lab) -> list[Result]:
+        """Play the trainer without the change and with it, on a lab that is at `before`."""
+        transfers, actions, step = self._scenario(live=lab.backend != "sim", seed=lab.seed)
+        until = ps(self.rollout.reload_ps + 120 * SECOND)
+        lab.journal.heading = f"the trainer alone, before the step to {self.title}"
+        usual = lab.run(transfers, until=until).recording
+        lab.journal.heading = self.title
+        run = lab.run(transfers, _Given(tuple(actions)), until=until)
+        reach = run.judge(
+            checks.ManagementReachable(max_outage=ps(self.wave.criteria.management_loss))
+        )
+        if step and step.refusal:
+            lab.journal.assumptions[
+                f"a config reload keeps ports and BGP down for "
+                f"{show_time(self.rollout.reload_ps)}, and eth0 up"
+            ] = None
+        how = (
+            ""
+            if step is None
+            else " by reload"
+            if step.refusal
+            else f" in {count(len(step.patch), 'operation')}"
+        )
+        judged = [self._harm(usual, run.recording, step), *reach]
+        return [
+            replace(result, summary=f"{self.title}{how}: {result.summary}") for result in judged
+        ]
+
+    def _harm(self, usual: Recording, changed: Recording, step: Change | None) -> Result:
+        name = self.nodes[0]
+        if changed.doubts or not changed.ledger.balanced:
+            return Result(
+                "change",
+                Verdict.UNPROVEN,
+                "; ".join(changed.doubts) or "the ledger does not balance",
+            )
+        breaches = list(_breaches(self.wave.criteria, usual, changed))
+        if not breaches:
+            flows = count(len(changed.roce_flows), "transfer")
+            summary = (
+                f"{flows} ran through it, with a longest stall of "
+                f"{show_time(changed.longest_stall_ps)}"
+            )
+            return Result(
+                "change",
+                Verdict.PASS,
+                summary if changed.roce_flows else "everything that it could touch was drained",
+            )
+        if step and step.refusal and not self.wave.drain:
+            message = (
+                f"This change takes a config reload ({step.refusal}), which cuts off "
+                f"a running trainer."
+            )
+            table = step.refusal.partition(":")[0].partition("|")[0]
+            found = [
+                Finding(
+                    "undrained-reload",
+                    "error",
+                    name,
+                    table if table.isupper() else "",
+                    "",
+                    message,
+                    "Set drain: true on the wave.",
+                )
+            ]
+        else:
+            lost = [drop for drop in changed.drops if drop.roce and (drop.late or not drop.fault)]
+            found = list(dict.fromkeys(causes.of_drops(changed, lost, changed.fabrics[-1:])))
+            message = f"While it changed, {breaches[0]}."
+            found = found or [
+                Finding(
+                    "change-harms",
+                    "error",
+                    name,
+                    "",
+                    "",
+                    message,
+                    "Drain it first, or mend the target.",
+                )
+            ]
+        return Result("change", Verdict.FAIL, "; ".join(breaches), tuple(found))
+
+
+def _lost(recording: Recording) -> int:
+    return sum(d.packets for d in recording.drops if d.roce and (d.late or not d.fault))
+
+
+def _paused(recording: Recording) -> int:
+    return max((pause.paused_ps for pause in recording.counters.pauses), default=0)
+
+
+def _breaches(criteria: Criteria, usual: Recording, changed: Recording) -> Iterator[str]:
+    pairs = [
+        (a, b)
+        for a, b in zip(usual.roce_flows, changed.roce_flows, strict=True)
+        if a.status == SUCCESS
+    ]
+    if dead := [flow for _, flow in pairs if flow.status != SUCCESS]:
+        yield (
+            f"{count(len(dead), 'transfer')} failed, first {dead[0].src} to {dead[0].dst} with "
+            f"status {dead[0].status}"
+        )
+    if (more := _lost(changed) - _lost(usual)) > criteria.drops:
+        yield f"{count(more, 'more RoCE packet')} were dropped (the limit is {criteria.drops})"
+    if (more := _paused(changed) - _paused(usual)) > criteria.paused:
+        yield (
+            f"a link stood paused for {show_time(more)} longer (the limit is "
+            f"{show_time(criteria.paused)})"
+        )
+    if any(drop.fault for drop in changed.drops):
+        # Flows that were on a reloading spine wait for their timers, whatever the plan does.
+        pairs = [(a, b) for a, b in pairs if not b.resent_packets]
+    was, now = (goodput([pair[side] for pair in pairs]) for side in (0, 1))
+    if not dead and now < criteria.share * was:
+        yield f"goodput fell to {now / was:.0%} (the limit is {criteria.goodput})"

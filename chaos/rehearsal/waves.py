@@ -1,0 +1,177 @@
+"""Rehearsing the waves in turn, up to the first no-go."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from chaos.lab import Lab
+from chaos.rehearsal import gates, pairs
+from chaos.rehearsal.change import change
+from chaos.rehearsal.plan import GATES, Rollout
+from chaos.rehearsal.stage import LiveStage, Stage
+from chaos.rehearsal.steps import Step
+from chaos.verdict import Result, Verdict
+from chaos.workers import Workers
+from twin.fabric.finding import Finding
+from twin.lab.recording import Recording
+
+Entry = dict[str, Any]
+
+
+class _Rehearsal:
+    """One wave, on a stage that stands where the earlier waves left it."""
+
+    def __init__(self, rollout: Rollout, index: int, stage: Stage) -> None:
+        self.rollout, self.wave, self.stage = rollout, rollout.waves[index], stage
+        self.earlier, self.done = rollout.done_before(index), rollout.done_before(index + 1)
+        self.before, self.after = rollout.state(self.earlier), rollout.state(self.done)
+        self.lab = Lab(stage, seed=rollout.seed)
+        self.lab.begin(f"wave {index + 1}")
+        self.journal = self.lab.journal
+        self.journal.keep = stage.timelines
+        self.new = set(rollout.new_nics(self.done))
+        self.notes: list[str] = []
+        changed = [name for name in self.wave.nodes if name in rollout.changed]
+        hosts = tuple(name for name in changed if name in self.before.hosts)
+        self.groups = [(name,) for name in changed if name in self.before.switches] + [
+            hosts
+        ] * bool(hosts)
+
+    @property
+    def go(self) -> bool:
+        return all(result.verdict is not Verdict.FAIL for result in self.journal.results)
+
+    def _walk(self, *, forward: bool, judged: bool) -> None:
+        """Change the devices one by one, or change them back."""
+        done = set(self.earlier if forward else self.done)
+        for nodes in self.groups if forward else self.groups[::-1]:
+            before = self.rollout.state(done)
+            done ^= set(nodes)
+            step = Step(
+                self.rollout,
+                self.wave,
+                nodes,
+                before,
+                self.rollout.state(done),
+                "change" if forward else "roll back",
+            )
+            self.journal.results += step.rehearse(self.lab) if judged else []
+            if not self.go:
+                return
+            for name in self.stage.move_to(step.after):
+                message = (
+                    f"After the step to {step.verb} it, its configuration is not the one intended."
+                )
+                cause = Finding(
+                    "not-restored", "error", name, "", "", message, "Compare it with the pack."
+                )
+                self.journal.results.append(
+                    Result("configuration", Verdict.FAIL, message, (cause,))
+                )
+
+    def _measure(self, heading: str) -> Recording:
+        self.journal.heading = heading
+        return self.lab.run(
+            self.wave.traffic or pairs.probe_traffic(self.before, self.new)
+        ).recording
+
+    def play(self) -> None:
+        wanted, results, share = self.wave.gates, self.journal.results, self.wave.criteria.share
+        self.stage.move_to(self.before)
+        if "audit" in wanted:
+            result, self.notes = gates.audit_wave(
+                self.rollout, self.wave, self.before, self.after, self.done
+            )
+            results.append(result)
+        usual = self._measure("before the wave")
+        # After an audit error the change is still tried, to show what it does.
+        failed, results[:] = (
+            [r for r in results if r.verdict is Verdict.FAIL],
+            [r for r in results if r.verdict is not Verdict.FAIL],
+        )
+        self._walk(forward=True, judged="change" in wanted)
+        if self.go and "pairs" in wanted:
+            results += pairs.compare(usual, self._measure("after the wave"), self.new, share)
+        if self.go and "suites" in wanted:
+            gates.run_suites(self.rollout, self.wave, self.lab, self.done)
+        results[:0] = failed
+        if self.go and "rollback" in wanted:
+            self._walk(forward=False, judged=True)
+            if self.go:
+                again = pairs.compare(usual, self._measure("after the rollback"), self.new, share)
+                results += [replace(result, check=f"rollback: {result.check}") for result in again]
+
+    def _affected(self) -> list[str]:
+        """The hosts at or under what is to blame; for a spine, all that must be lossless."""
+        failed = [result for result in self.journal.results if result.verdict is Verdict.FAIL]
+        devices = {f.device for result in failed for f in result.findings if f.severity == "error"}
+        hosts = set(self.rollout.hosts_under(devices))
+        if any(not self.rollout.hosts_under([device]) for device in devices):
+            exposed = gates.protected(self.rollout, self.done) or self.before.nics
+            hosts |= {self.before.nics[name].host for name in exposed}
+        return [name for name in self.before.hosts if name in hosts]
+
+    def entry(self) -> Entry:
+        if skipped := [gate for gate in GATES if gate not in self.wave.gates]:
+            self.journal.assumptions[
+                f"the wave {self.wave.name} leaves out the gates {', '.join(skipped)}"
+            ] = None
+        steps = [
+            {"device": name, "method": self._method(name)}
+            for nodes in self.groups
+            for name in nodes
+        ]
+        report = self.journal.report()
+        if report["verdict"] == Verdict.NOT_APPLICABLE:
+            report["verdict"] = str(Verdict.UNPROVEN)
+        return {
+            "name": self.wave.name,
+            **report,
+            "nodes": list(self.wave.nodes),
+            "drain": self.wave.drain,
+            "steps": steps,
+            "hosts_affected": self._affected(),
+            "notes": self.notes,
+            "runs": self.journal.runs,
+        }
+
+    def _method(self, name: str) -> str:
+        if name in self.before.hosts:
+            return "mlnx_qos"
+        tables = (fabric.switches[name].config.tables for fabric in (self.before, self.after))
+        return "reload" if change(*tables).refusal else "patch"
+
+
+def _one(rollout: Rollout, index: int, stage: Stage) -> Entry:
+    rehearsal = _Rehearsal(rollout, index, stage)
+    rehearsal.play()
+    return rehearsal.entry()
+
+
+def _in_sim(rollout: Rollout, timelines: bool, index: int) -> Entry:
+    return _one(
+        rollout, index, Stage(rollout.state(rollout.done_before(index)), timelines=timelines)
+    )
+
+
+def _until_no_go(entries: Iterator[Entry]) -> Iterator[Entry]:
+    for entry in entries:
+        yield entry
+        if entry["verdict"] == Verdict.FAIL:
+            return
+
+
+def rehearse(
+    rollout: Rollout, workers: Workers, *, backend: str = "sim", timelines: bool = False
+) -> Generator[Entry, None, None]:
+    """Each wave's result, as it comes. In `sim` the waves are independent, and run side by side."""
+    indexes: Sequence[int] = range(len(rollout.waves))
+    if backend == "sim":
+        yield from _until_no_go(workers.map(partial(_in_sim, rollout, timelines), indexes))
+        return
+    with closing(LiveStage(rollout.current, backend, timelines=timelines)) as stage:
+        yield from _until_no_go(_one(rollout, index, stage) for index in indexes)

@@ -1,0 +1,1 @@
+"""One HTML file that works offline, drawn from a saved result."""

@@ -1,0 +1,64 @@
+"""Import, audit and rehearsal against a running lab."""
+
+import json
+import shutil
+
+import twin
+from tests.live.support import on
+from tests.support import PILOT, cli, cli_json, edit_config, errors, verdicts
+from twin.lab.shell import Shell
+
+WRONG_MAP = "sonic-db-cli CONFIG_DB HSET 'DSCP_TO_TC_MAP|ROCE' 26 0"
+
+
+def test_a_lab_imported_over_ssh_has_the_same_verdicts(editable, tmp_path):
+    assert cli("import", tmp_path / "sound", "--lab").returncode == 0
+    cables = [
+        {frozenset(k.ends) for k in twin.load(path).links} for path in (PILOT, tmp_path / "sound")
+    ]
+    assert cables[0] == cables[1]
+    assert verdicts(cli_json("test", tmp_path / "sound")[1]) == verdicts(cli_json("test", PILOT)[1])
+    on("spine1", WRONG_MAP)
+    assert cli("import", tmp_path / "wrong", "--lab").returncode == 0
+    assert errors(cli_json("test", tmp_path / "wrong")[1]) == {("spine1", "DSCP_TO_TC_MAP", "ROCE")}
+
+
+def test_check_audits_what_is_running_and_compares_it_with_what_is_saved(editable):
+    def found():
+        _, report = cli_json("check", PILOT, "--backend", "netns")
+        return {(f["rule"], f["device"]) for f in report["findings"] if f["rule"] != "small-frames"}
+
+    assert not found()
+    on("spine1", WRONG_MAP)
+    assert found() == {("class-map", "spine1"), ("unsaved-change", "spine1")}
+
+
+def test_a_two_wave_plan_runs_live_and_its_patches_apply_both_ways(live, tmp_path):
+    target = shutil.copytree(PILOT, tmp_path / "target")
+    tuning = {"WRED_PROFILE/ROCE_ECN/green_min_threshold": "200000", "DSCP_TO_TC_MAP/ROCE/46": "5"}
+    edit_config(target, "spine1", tuning)
+    edit_config(target, "leaf1", tuning | {"BUFFER_POOL/egress_lossy_pool/size": "8000000"})
+    # The suites run in one wave only, to keep this short.
+    waves = [
+        {"name": "spine", "nodes": ["spine1"], "gates": ["audit", "change", "pairs", "rollback"]},
+        {"name": "leaf", "nodes": ["leaf1"], "drain": True},
+    ]
+    plan = tmp_path / "plan.yml"
+    plan.write_text(
+        json.dumps({"format": 1, "current": str(PILOT), "target": "target", "waves": waves})
+    )
+    status, report = cli_json("rehearse", plan, "--backend", "netns", "--pack", tmp_path / "pack")
+    assert (status, report["backend"]) == (0, "netns"), report["waves"]
+    assert [wave["steps"][0]["method"] for wave in report["waves"]] == ["patch", "reload"]
+
+    with live.ssh("spine1") as connection:
+        shell = Shell("spine1", connection)
+        for direction, fabric in (("forward", target), ("reverse", PILOT)):
+            shell.upload(
+                (tmp_path / f"pack/01-spine/spine1/{direction}.patch.json").read_text(),
+                "/tmp/p.json",
+            )
+            shell.run("sudo config apply-patch /tmp/p.json")
+            assert (
+                live.fabric.switches["spine1"].config == twin.load(fabric).switches["spine1"].config
+            )

@@ -1,0 +1,111 @@
+import json
+import shutil
+import subprocess
+
+import jsonpatch
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from twin.formats.gate import check_change
+
+import twin
+from chaos.rehearsal.change import change
+from chaos.rehearsal.plan import filled
+from tests.rehearsal.conftest import WAVES
+from tests.support import cli, cli_json, edit_config, errors
+from twin.fabric.config import Config
+from twin.formats.config_db import patched
+
+ROWS = st.dictionaries(st.sampled_from(["a", "b/c", "d~e"]), st.sampled_from(["1", "2", ["x"]]))
+TABLES = st.dictionaries(
+    st.sampled_from(["ONE", "TWO"]), st.dictionaries(st.sampled_from(["k", "k|1/2"]), ROWS)
+)
+
+
+def tables(folder, name):
+    return json.loads((folder / "configs" / name / "config_db.json").read_text())
+
+
+@given(TABLES, TABLES)
+def test_a_patch_leads_exactly_from_one_config_to_the_other(before, after):
+    assert jsonpatch.apply_patch(filled(before), list(change(before, after).patch)) == filled(after)
+
+
+def test_each_operation_is_one_that_sonic_accepts_by_itself(city):
+    sides = [tables(city / side, "spine1") for side in ("current", "target")]
+    for now, goal in (sides, sides[::-1]):
+        step = change(now, goal)
+        for operation in step.patch:
+            later = patched(Config(now), [operation], "test")
+            check_change(now, later)
+            assert all(later.values())
+            now = later
+        assert (now, step.refusal) == (goal, "")
+
+
+@pytest.fixture
+def pack(plan, city):
+    waves = [{**WAVES[0], "name": "../<b>spines</b> | `x`"}, *WAVES[1:]]
+    assert (
+        cli(
+            "rehearse", plan(waves, gates=["audit"]), "--workers=1", "--pack", city / "pack"
+        ).returncode
+        == 0
+    )
+    return city / "pack"
+
+
+def test_the_pack_holds_what_to_type_and_what_was_rehearsed(pack, city):
+    spine = pack / "01-b-spines-b-x" / "spine1"
+    forward, reverse = (
+        json.loads((spine / f"{way}.patch.json").read_text()) for way in ("forward", "reverse")
+    )
+    before, after = (tables(city / side, "spine1") for side in ("current", "target"))
+    assert jsonpatch.apply_patch(before, forward) == after
+    assert jsonpatch.apply_patch(after, reverse) == before
+    assert json.loads((pack / "02-leaves/leaf1/reverse.config_db.json").read_text()) == tables(
+        city / "current", "leaf1"
+    )
+    script = (pack / "03-hosts/host1/forward.sh").read_text()
+    assert "--pfc 0,0,0,1,0,0,0,0" in script
+    assert "NCCL_IB_TC=106" in script
+    assert "--pfc 0,0,0,0,0,0,0,0" in (pack / "03-hosts/host1/reverse.sh").read_text()
+    runbook = (pack / "RUNBOOK.md").read_text()
+    assert all(
+        words in runbook
+        for words in (r"\<b\>spines", "Roll back if", "under 95%", "config reload -y")
+    )
+    assert "--tclass=106" in (pack / "LEAF-PAIR.md").read_text()
+
+    def hashes_hold():
+        return not subprocess.run(
+            ["sha256sum", "-c", pack / "SHA256SUMS"], cwd=city, capture_output=True
+        ).returncode
+
+    assert hashes_hold()
+    edit_config(city / "target", "leaf2", {"PORT/Ethernet0/mtu": "9000"})
+    assert not hashes_hold()
+
+
+def test_an_earlier_pack_is_replaced_but_nobodys_notes_are(pack, city):
+    again = ["rehearse", city / "plan.yml", "--workers=1", "--pack"]
+    assert cli(*again, pack).returncode == 0
+    (pack / "RUNBOOK.md").write_text("signed off")
+    assert [cli(*again, folder).returncode for folder in (pack, city / "target")] == [2, 2]
+    assert (pack / "RUNBOOK.md").read_text() == "signed off"
+    assert twin.load(city / "target")
+
+
+def test_configs_saved_after_a_wave_are_compared_with_it(pack, city):
+    saved = shutil.copytree(city / "current/configs", city / "saved/configs").parent
+    for spine in ("spine1", "spine2"):
+        shutil.copy(city / "target/configs" / spine / "config_db.json", saved / "configs" / spine)
+    edit_config(saved, "spine1", {"SNMP_COMMUNITY/secret": {}})
+    assert cli_json("check", saved, "--against", pack)[0] == 0
+    assert cli_json("check", saved, "--against", pack, "--wave", "leaves")[0] == 1
+    edit_config(saved, "spine2", {"PORT_QOS_MAP/Ethernet4/pfc_enable": "4"})
+    status, report = cli_json("check", saved, "--against", pack)
+    assert (status, errors(report)) == (1, {("spine2", "PORT_QOS_MAP", "Ethernet4")})
+    shutil.rmtree(saved / "configs/spine2")
+    assert cli_json("check", saved, "--against", pack)[0] == 3
+    assert cli_json("check", city / "target", "--against", city / "target/configs")[0] == 0

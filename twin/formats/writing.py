@@ -1,0 +1,49 @@
+"""Writing results so that an interruption leaves the old file or the new, never half of one."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from twin.errors import InputError
+
+
+@contextmanager
+def _beside(path: Path) -> Iterator[Path]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".twin-") as scratch:
+            yield Path(scratch)
+    except OSError as error:
+        raise InputError(
+            str(path), error.strerror or str(error), "Pick a writable place."
+        ) from None
+
+
+def check_writable(path: Path) -> None:
+    """Fail now, and not after a long run."""
+    with _beside(path):
+        if path.is_dir():
+            raise InputError(str(path), "it is a folder", "Name a file.")
+
+
+def replace_file(path: Path, text: str) -> None:
+    with _beside(path) as scratch:
+        (scratch / "new").write_text(text, encoding="utf-8", errors="replace")
+        (scratch / "new").replace(path)
+
+
+def replace_folder(folder: Path, files: Mapping[str, str]) -> None:
+    folder = folder.resolve()
+    with _beside(folder) as scratch:
+        for name, text in files.items():
+            (scratch / "new" / name).parent.mkdir(parents=True, exist_ok=True)
+            (scratch / "new" / name).write_text(text, encoding="utf-8", errors="replace")
+        try:
+            if folder.exists():
+                folder.rename(scratch / "old")
+        finally:
+            if not folder.exists():
+                (scratch / "new").rename(folder)
