@@ -2,12 +2,16 @@
 
 import json
 import shlex
+import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from chaos import checks, faults, traffic
-from tests.live.support import PFC_ONLY, eventually, number, on, rows
+from tests.live.support import PFC_ONLY, SENDERS, eventually, number, on, rows
 from tests.support import PROFILE_5M, causes, cli, cli_json
+from twin.backends.live import registry
+from twin.backends.live.client import Client
 
 ACROSS = [traffic.Write("host1", "host5", "20KB", source_port=50000 + n) for n in range(16)]
 
@@ -169,3 +173,31 @@ def test_nodes_are_unprivileged_and_have_no_way_out(live):
     assert on("leaf1", "sudo id -un").strip() == "admin"
     assert "default" not in on("leaf1", "ip route show table all")
     assert " 0% packet loss" in on("host1", "ping -c 1 -w 10 10.1.2.2")
+
+
+def during_a_run(lab, switch, command):
+    """Type a command while a capture that nobody reads holds an incast. The run's Recording."""
+    with ThreadPoolExecutor() as pool:
+        with Client(registry.labs()[0]).request("capture", port="host1") as (capture, _):
+            run = pool.submit(lab.run, traffic.Incast(SENDERS, "host1", "12MB", dcqcn=False))
+            capture.recv(100_000, socket.MSG_WAITALL)
+            on(switch, f"{command} && sleep 1")
+        return run.result().recording
+
+
+def test_a_change_typed_during_a_run_takes_effect_in_it(editable):
+    recording = during_a_run(
+        editable, "leaf1", "sonic-db-cli CONFIG_DB HSET 'DSCP_TO_TC_MAP|ROCE' 26 0"
+    )
+    _, edited = recording.states
+    assert min(drop.first_ps for drop in recording.drops) >= edited.at_ps > 0
+    assert causes(checks.Lossless()(recording)) == {("leaf1", "DSCP_TO_TC_MAP")}
+
+
+def test_routes_that_end_otherwise_than_they_began_leave_a_run_unproven(live):
+    vtysh = "vtysh -c 'configure terminal' -c '{}ip route 10.1.2.0/24 10.192.0.0'"
+    try:
+        result = checks.Lossless()(during_a_run(live, "leaf1", vtysh.format("")))
+    finally:
+        on("leaf1", vtysh.format("no "))
+    assert (result.verdict, "the routes of leaf1 ended" in result.summary) == ("unproven", True)

@@ -182,3 +182,21 @@ def test_port_channels_tagged_vlans_static_routes_and_slow_hosts(bring_up, pilot
     recording = bring_up(fabric).run(*items).recording
     assert outcome(recording) == outcome(play(fabric, *items))
     assert {flow.status for flow in recording.flows} == {0}
+
+
+def test_unnumbered_bgp(bring_up, pilot):
+    fabric = pilot
+    for name, port, own, peer, asn in (
+        ("leaf1", "Ethernet16", "10.192.0.1", "10.192.0.0", "65000"),
+        ("spine1", "Ethernet0", "10.192.0.0", "10.192.0.1", "65001"),
+    ):
+        changes = {
+            ("INTERFACE", f"{port}|{own}/31"): None,
+            f"INTERFACE/{port}": {"ipv6_use_link_local_only": "enable"},
+            f"BGP_NEIGHBOR/{peer}": None,
+            f"BGP_NEIGHBOR/{port}": {"asn": asn, "admin_status": "up"},
+        }
+        fabric = configured(fabric, name, changes)
+    items = traffic.AllToAll(None, "400KB"), faults.LinkFlap("leaf1", "spine1", at="20us")
+    recording = bring_up(fabric).run(*items).recording
+    assert (outcome(recording), recording.doubts) == (outcome(play(fabric, *items)), ())
