@@ -34,13 +34,14 @@ class _Axis:
     def __init__(self, moments: Sequence[int]) -> None:
         self.moments = sorted(set(moments))
         gaps = [b - a for a, b in pairwise(self.moments)]
-        longest = 8 * sorted(gaps)[len(gaps) // 2] if gaps else 1
+        usual = sorted(gaps)[len(gaps) // 2]
+        longest = max(2 * usual, sum(gap for gap in gaps if gap <= 16 * usual) // 20)
         self.places = [0.0]
         self.cuts = []
         for gap in gaps:
-            if gap > 4 * longest:
+            if gap > 8 * longest:
                 self.cuts.append(self.places[-1] + longest / 2)
-            self.places.append(self.places[-1] + (longest if gap > 4 * longest else gap))
+            self.places.append(self.places[-1] + (longest if gap > 8 * longest else gap))
 
     def __call__(self, at: int) -> float:
         index = min(max(0, bisect_right(self.moments, at) - 1), len(self.moments) - 2)
@@ -82,7 +83,10 @@ def timelines(run: Mapping[str, Any]) -> str:
         for at in (f["start_ns"], f["end_ns"])
         if at is not None and at <= run["end_ns"]
     ]
-    moments = [s["at_ns"] for s in samples] if len(samples) > 8 else [p["at_ns"] for p in probes]
+    totals = [(s["delivered_bytes"], s["roce_drops"], s["used_bytes"]) for s in samples]
+    busy = [n for n in range(1, len(samples)) if totals[n] != totals[n - 1]]
+    moments = [samples[n]["at_ns"] for index in busy for n in (index - 1, index)]
+    moments = moments if len(busy) > 4 else [probe["at_ns"] for probe in probes]
     axis = _Axis([0, max(1, run["end_ns"]), *moments, *edges])
     x = [axis(sample["at_ns"]) for sample in samples]
     with matplotlib.rc_context(_STYLE):
@@ -94,7 +98,7 @@ def timelines(run: Mapping[str, Any]) -> str:
         for axes, (label, name, scale, colour) in zip(
             rows[1:],
             (
-                ("RoCE delivered,\nGb/s", "delivered_bytes", 8, _BLUE),
+                ("RoCE\nGb/s", "delivered_bytes", 8, _BLUE),
                 ("pauses\nper ms", "pause_frames", 1e6, _AMBER),
                 ("ECN marks\nper ms", "ecn_marks", 1e6, _GREY),
                 ("RoCE drops\nper ms", "roce_drops", 1e6, _RED),
@@ -115,7 +119,7 @@ def timelines(run: Mapping[str, Any]) -> str:
         )
         lost = [axis(p["at_ns"]) for p in probes if p["lost"]]
         rows[5].plot(lost, [0] * len(lost), "x", color=_RED, clip_on=False, label="lost")
-        rows[5].set_ylabel("management\nlatency, µs")
+        rows[5].set_ylabel("mgmt\nµs")
         rows[5].set_ylim(top=1.3 * max([1.0, *(p["slowest_ns"] / 1000 for p in answered)]))
         rows[5].legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
         spans = {
@@ -125,8 +129,8 @@ def timelines(run: Mapping[str, Any]) -> str:
         for axes in rows:
             for start, end in _merged(spans):
                 axes.axvspan(axis(start), axis(end), color=_AMBER, alpha=0.1, linewidth=0)
-            for cut in axis.cuts[:12]:
-                axes.axvline(cut, color=_GREY, linestyle=":", linewidth=0.8)
+            for cut in axis.cuts:
+                axes.axvline(cut, color=_GREY, linestyle=":", linewidth=0.8, gid="cut")
             axes.set_ylim(bottom=0)
             axes.locator_params(axis="y", nbins=3)
         rows[5].set_xticks(*axis.ticks())

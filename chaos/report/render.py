@@ -102,6 +102,14 @@ def render(saved: Mapping[str, Any]) -> str:
                 "reasons": reasons.most_common(),
             }
         )
+    # The section shown open: the failure that lost most, or else the test that marked most.
+    interest = [
+        (
+            s["verdict"] == "fail",
+            s["evidence"].get("roce_drops" if s["verdict"] == "fail" else "ecn_marks", 0),
+        )
+        for s in sections
+    ]
     guilty = {f["device"] for f in result["findings"] if f["severity"] == "error"}
     return (
         environment()
@@ -111,6 +119,7 @@ def render(saved: Mapping[str, Any]) -> str:
             command=saved["command"],
             findings=_grouped(result["findings"]),
             sections=sections,
+            opened=interest.index(max(interest)) if interest else 0,
             outline=saved["outline"],
             picture=layout(saved["outline"], guilty),
         )
