@@ -1,19 +1,32 @@
 """Faults. Each is a small value that expands to timed Actions, which are always undone."""
 
 from chaos.faults.base import Fault
+from chaos.faults.cables import AddedDelay, BitErrors, DegradedLink, SilentLoss
 from chaos.faults.config import ConfigPatch, NicChange, WrongCosMap
+from chaos.faults.hosts import IgnoreCnps, IgnorePause, SlowReceiver
 from chaos.faults.links import LinkDown, LinkFlap
 from chaos.faults.load import PauseStorm, Saturate
 from chaos.faults.management import OobmDown
+from chaos.faults.switches import BgpReset, CpuFlood, SwitchReboot
 
 __all__ = [
+    "AddedDelay",
+    "BgpReset",
+    "BitErrors",
     "ConfigPatch",
+    "CpuFlood",
+    "DegradedLink",
     "Fault",
+    "IgnoreCnps",
+    "IgnorePause",
     "LinkDown",
     "LinkFlap",
     "NicChange",
     "OobmDown",
     "PauseStorm",
     "Saturate",
+    "SilentLoss",
+    "SlowReceiver",
+    "SwitchReboot",
     "WrongCosMap",
 ]

@@ -6,6 +6,7 @@ import pytest
 
 import chaos
 from chaos import checks, faults, traffic
+from tests.chaos_lib.test_fabric_checks import FAILING
 from tests.support import PROFILE_5M, causes, configured, lab_of, with_cables, with_nics
 from twin.fabric.chip import Chip
 
@@ -213,7 +214,7 @@ def test_fails_and_names_the_switch_and_table_alone(pilot, check, items, switch,
 
 
 def test_every_check_has_a_failing_case():
-    elsewhere = {"Check", "ManagementIsolated"}
+    elsewhere = {"Check", "ManagementIsolated", *(type(case[0]).__name__ for case in FAILING)}
     assert {type(case[0]).__name__ for case in BROKEN_SWITCH} == set(checks.__all__) - elsewhere
 
 

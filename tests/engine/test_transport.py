@@ -84,3 +84,10 @@ def test_a_nic_obeys_pause_only_on_the_priority_that_its_map_gives():
     for settings in ({"dscp2prio": {26: 0}}, {"trust": "pcp"}, {"pfc": [4]}):
         drops = play(with_nics(one_switch(), "host2", **settings), incast).drops
         assert {(drop.port, drop.reason) for drop in drops} == {("Ethernet4", "headroom")}
+
+
+def test_paced_flows_that_share_a_nic_each_keep_their_rate(pilot):
+    rates = (45, 9, 9, 9, 9, 9)
+    writes = [traffic.Write("host1", "host2", rate * 200_000, rate=f"{rate}G") for rate in rates]
+    for flow in play(pilot, writes).flows:
+        assert flow.completion_ps == pytest.approx(1.6e9 * 4178 / 4096, rel=0.01)

@@ -53,6 +53,8 @@ class RateControl(Event):
         self.bytes: i64 = 0
 
     def notified(self) -> None:
+        if self.sender.nic.ignores_cnps:
+            return
         p = self.parameters
         now = self.clock.now
         self.resume()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Final, final
 
 from mypy_extensions import i64
 
-from twin.engine.clock import IDLE, Clock, Event
+from twin.engine.clock import IDLE, NEVER, Clock, Event
 from twin.engine.packet import BEST_EFFORT, GAP_BYTES, Packet
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ SUCCESS: Final = 0
 FLUSHED: Final = 5
 RETRIES_EXCEEDED: Final = 12
 UDP_BYTES: Final = 46  # Ethernet, IPv4 and UDP
+CATCH_UP_PACKETS: Final = 8
 
 
 class Flow(Event):
@@ -105,6 +106,9 @@ class Sender(Flow):
         self.mbps: i64 = 0  # the rate that it is paced at; 0: the link's
         self.last_sent: i64 = 0
         self.last_size: i64 = 0
+        self.due: i64 = NEVER  # when pacing let, or will let, the next packet go
+        self.paced_from: i64 = 0
+        self.paced_for: i64 = -1  # the `last_sent` that `paced_from` stands for
         self.in_line = False
         self.next_in_line: Sender | None = None
         self.oldest: Message | None = None
@@ -135,11 +139,25 @@ class Sender(Flow):
             return
         if self.place != IDLE:
             self.clock.cancel(self)
-        due = self.last_sent + self.last_size * 8_000_000 // self.mbps if self.mbps else 0
-        if due > self.clock.now:
-            self.clock.schedule(self, due)
+        if not self.mbps:
+            self.due = NEVER
+            self.nic.line_up(self)
+        elif self._pace() > self.clock.now:
+            self.clock.schedule(self, self.due)
         else:
             self.nic.line_up(self)
+
+    def _pace(self) -> i64:
+        """Gaps count from when a packet was due, so a short wait for the link costs no rate."""
+        if self.paced_for != self.last_sent:
+            self.paced_for = self.last_sent
+            earliest = self.last_sent - self.nic.wire_time(CATCH_UP_PACKETS * self.last_size)
+            self.paced_from = min(self.last_sent, max(self.due, earliest))
+        self.due = self.paced_from + self.last_size * 8_000_000 // self.mbps
+        if self.clock.now > self.last_sent:
+            # Time with nothing to send earns nothing.
+            self.due = max(self.due, self.clock.now)
+        return self.due
 
     def fire(self) -> None:
         self.offer()

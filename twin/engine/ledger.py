@@ -25,6 +25,9 @@ WRED: Final = "wred"
 WATCHDOG: Final = "watchdog"
 NIC_FULL: Final = "nic_full"
 ACL: Final = "acl"
+COPP: Final = "copp"
+SILENT_LOSS: Final = "silent_loss"
+BIT_ERRORS: Final = "bit_errors"
 
 
 @final

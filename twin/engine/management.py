@@ -6,14 +6,16 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
+from twin.engine.chance import Stream
 from twin.engine.flow import Flow
-from twin.engine.ledger import ACL, NO_ROUTE, Ledger
+from twin.engine.ledger import ACL, COPP, NO_ROUTE, Ledger
 from twin.engine.nic import Nic
-from twin.engine.packet import PROBE, REPLY, Fifo, Packet
+from twin.engine.packet import BEST_EFFORT, PROBE, REPLY, Fifo, Packet
 from twin.engine.port import Port
 from twin.engine.switch import Switch, SwitchPort
 
 PROBE_BYTES: Final = 128
+SECOND: Final = 1_000_000_000_000
 
 
 class Station:
@@ -71,15 +73,36 @@ class Jump(Station):
 
 @final
 class Cpu(Station):
-    """Answers probes by the way that they came, if its firewall lets their source in."""
+    """Answers probes by the way that they came, if its firewall lets their source in.
+
+    What comes from the front panel first passes CoPP's policer, a token bucket kept as a time.
+    """
 
     def __init__(self, switch: Switch) -> None:
         self.switch = switch
         self.allowed: set[int] = set()
+        self.gap: i64 = 0  # the time that earns one packet; 0: no policer
+        self.burst: i64 = 0  # the time that fills the bucket
+        self.empty_at: i64 = -(1 << 61)
+
+    def _conforms(self, now: i64, *, spend: bool) -> bool:
+        after = max(self.empty_at, now - self.burst) + self.gap
+        if after <= now and spend:
+            self.empty_at = after
+        return after <= now
 
     def receive(self, packet: Packet, port: Port) -> None:
         ledger = self.switch.ledger
         probe = packet.flow
+        # Probes come far more often than the logins that they stand for, so they spend nothing.
+        if isinstance(port, SwitchPort) and not self._conforms(
+            port.clock.now, spend=packet.kind != PROBE
+        ):
+            ledger.drop(packet, port, COPP)
+            return
+        if isinstance(probe, Flood):
+            ledger.deliver(packet)
+            return
         if packet.kind != PROBE or not isinstance(probe, Probe) or probe.source not in self.allowed:
             ledger.drop(packet, port, ACL)
             return
@@ -116,3 +139,29 @@ class Probe(Flow):
     def deliver(self, packet: Packet, port: Port) -> None:
         if packet.kind == REPLY:
             self.answered = port.clock.now
+
+
+@final
+class Flood(Flow):
+    """Small packets from a NIC to a switch's own address. As an event, the next one is due."""
+
+    def __init__(self, nic: Nic, target: i64, hashed: i64, rate: i64) -> None:
+        super().__init__()
+        self.nic = nic
+        self.target: i64 = target
+        self.hash: i64 = hashed
+        self.gap: i64 = SECOND // rate
+        self.stream = Stream(hashed)
+
+    def fire(self) -> None:
+        nic = self.nic
+        packet = nic.issue(self, BEST_EFFORT, PROBE_BYTES, 0)
+        packet.destination = self.target
+        packet.hash = self.hash
+        packet.psn = 0
+        nic.send(packet)
+        # Uneven gaps, so that no probe keeps in step with the flood.
+        nic.clock.schedule(self, nic.clock.now + self.gap * (512 + self.stream.below(1025)) // 1024)
+
+    def deliver(self, packet: Packet, port: Port) -> None:
+        """It reached a host that has the switch's address."""

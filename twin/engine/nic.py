@@ -28,7 +28,10 @@ class Lane:
 
 @final
 class ReceiveBuffer(Event):
-    """Holds data for a host that is slower than its link. As an event, a packet has drained."""
+    """Holds data for a host that is slower than its link. As an event, a packet has drained.
+
+    Lossy priorities have a buffer of their own, of the same size, so they cannot take the headroom.
+    """
 
     def __init__(self, nic: Nic) -> None:
         super().__init__()
@@ -38,6 +41,7 @@ class ReceiveBuffer(Event):
         self.size: i64 = 0
         self.xoff: i64 = 0
         self.used: i64 = 0
+        self.lossy: i64 = 0
         self.peak: i64 = 0
         self.xoffs: i64 = 0
         self.packets: i64 = 0
@@ -49,12 +53,14 @@ class ReceiveBuffer(Event):
         self.packets += 1
         if packet.kind == DATA:
             self.data_packets += 1
-        if self.used + packet.size > self.size:
+        bit = nic.lossless & 1 << packet.priority
+        if (self.used if bit else self.lossy) + packet.size > self.size:
             nic.ledger.drop(packet, nic, NIC_FULL)
             return
-        self.used += packet.size
+        packet.charge = packet.size if bit else 0
+        self.used += packet.charge
+        self.lossy += packet.size - packet.charge
         self.peak = max(self.peak, self.used)
-        bit = nic.lossless & 1 << packet.priority
         if self.used > self.xoff and bit & ~self.pausing:
             self.pausing |= bit
             self.xoffs += 1
@@ -70,7 +76,8 @@ class ReceiveBuffer(Event):
 
     def fire(self) -> None:
         packet = self.fifo.pop()
-        self.used -= packet.size
+        self.used -= packet.charge
+        self.lossy -= packet.size - packet.charge
         if self.pausing and self.used <= self.xoff >> 1:
             self.pausing = 0
             self.nic.review_pause()
@@ -90,6 +97,7 @@ class Nic(Port):
         self.cnp_tos: i64 = 0
         self.lossless: i64 = 0  # a bit for each priority with PFC on
         self.storming: i64 = 0  # and for each that it pauses for no reason
+        self.ignores_cnps = False
         self.lanes: list[Lane] = [Lane() for _ in range(8)]
         self.scheduler = Scheduler()
         self.receive_buffer: ReceiveBuffer | None = None

@@ -115,13 +115,13 @@ class Pfc(Event):
             self.port.review_pause()
         self._send(self.wanted)
 
-    def transmit(self, peer: Port, arrival: i64) -> None:
+    def transmit(self, peer: Port) -> PauseFrame:
         frame = PauseFrame(peer, self.unsent, self.unsent & self.wanted, self.quanta)
         self.unsent = 0
         for index in range(i64(8)):
             if frame.pausing >> index & 1:
                 self.priority(index).sent += 1
-        self.clock.schedule(frame, arrival + self.reaction)
+        return frame
 
     def obey(self, frame: PauseFrame) -> None:
         now = self.clock.now

@@ -7,9 +7,10 @@ from collections.abc import Callable
 from mypy_extensions import i64
 
 from twin.engine.clock import IDLE, Event
-from twin.engine.ledger import LINK_DOWN, Ledger
+from twin.engine.impairment import CORRUPTED, CUT_OFF, VANISHED, Impairment
+from twin.engine.ledger import BIT_ERRORS, LINK_DOWN, SILENT_LOSS, Ledger
 from twin.engine.packet import DATA, GAP_BYTES, Packet
-from twin.engine.pfc import PAUSE_BYTES, Pfc
+from twin.engine.pfc import PAUSE_BYTES, PauseFrame, Pfc
 
 
 class Port(Event):
@@ -26,6 +27,7 @@ class Port(Event):
         self.mbps: i64 = 1
         self.ps_per_kib: i64 = 0
         self.delay: i64 = 0
+        self.impairment: Impairment | None = None
         self.mtu: i64 = 1500
         self.busy_until: i64 = 0
         self.sending = False
@@ -76,7 +78,7 @@ class Port(Event):
             self.busy_until = clock.now + self.wire_time(PAUSE_BYTES + GAP_BYTES)
             if self.tap is not None:
                 self.tap(self, None)
-            self.pfc.transmit(peer, self.busy_until + self.delay)
+            self._launch_pause(self.pfc.transmit(peer))
         elif self.backlog & ~self.blocked:
             self.sending = True
             packet = self.take()
@@ -90,16 +92,39 @@ class Port(Event):
             if self.tap is not None:
                 self.tap(self, packet)
             packet.port = peer
-            packet.carrier = peer.carrier if self.up else -1
-            clock.schedule(packet, self.busy_until + self.delay)
+            packet.carrier = peer.carrier if self.up else CUT_OFF
+            impairment = self.impairment
+            if impairment is None:
+                clock.schedule(packet, self.busy_until + self.delay)
+            else:
+                if self.up:
+                    packet.carrier = impairment.fate(packet.size, packet.carrier)
+                clock.schedule(packet, self._impaired_arrival(impairment, packet.size))
         else:
             return
         if self.backlog & ~self.blocked or self.pfc.unsent:
             clock.schedule(self, self.busy_until)
 
+    def _impaired_arrival(self, impairment: Impairment, size: i64) -> i64:
+        slowed = self.clock.now + (((size + GAP_BYTES) * impairment.ps_per_kib) >> 10)
+        self.busy_until = max(self.busy_until, slowed)
+        return impairment.arrival(self.busy_until + self.delay)
+
+    def _launch_pause(self, frame: PauseFrame) -> None:
+        arrival = self.busy_until + self.delay
+        impairment = self.impairment
+        if impairment is not None:
+            frame.carrier = impairment.fate(PAUSE_BYTES, frame.carrier)
+            arrival = self._impaired_arrival(impairment, PAUSE_BYTES)
+        self.clock.schedule(frame, arrival + self.pfc.reaction)
+
     def arrive(self, packet: Packet) -> None:
         if packet.carrier != self.carrier:
-            self.ledger.drop(packet, self.peer or self, LINK_DOWN)
+            if packet.carrier == CORRUPTED:
+                self.ledger.drop(packet, self, BIT_ERRORS)
+            else:
+                reason = SILENT_LOSS if packet.carrier == VANISHED else LINK_DOWN
+                self.ledger.drop(packet, self.peer or self, reason)
             return
         self.rx_packets += 1
         self.rx_bytes += packet.size

@@ -101,6 +101,13 @@ class Watchdog(Event):
                 self.active.pop(priority).restored = self.port.clock.now
         self._apply()
 
+    def restart(self) -> None:
+        """Forget every storm, as a switch does that reloads."""
+        queues = self.queues
+        self.cover(0)
+        self.elapsed = [0] * 8
+        self.queues = queues
+
     def fire(self) -> None:
         for priority in range(i64(8)):
             self._watch(priority)

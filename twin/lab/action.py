@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from twin.fabric.model import Link
+from twin.fabric.model import Endpoint, Link
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +29,36 @@ class CutLink(Action):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Impair(Action):
+    """What one port sends is lost, corrupted, slowed or delayed. Carrier stays up."""
+
+    end: Endpoint
+    silent: bool = False
+    bit_error_rate: float = 0.0
+    mbps: int | None = None
+    delay_ps: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class StopSwitch(Action):
+    """A switch's ASIC forgets its state. Cut its links beside this."""
+
+    switch: str
+    reachable: bool
+    """Whether eth0 still answers."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FloodCpu(Action):
+    """A NIC sends small packets to a switch's own address."""
+
+    nic: str
+    switch: str
+    rate: int
+    """Packets a second."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class CutOobm(Action):
     """A switch's eth0 loses carrier. Meanwhile, hosts try to reach it through the fabric."""
 
@@ -41,6 +71,18 @@ class PatchConfig(Action):
 
     switch: str
     patch: tuple[Mapping[str, Any], ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShutBgp(PatchConfig):
+    """The patch takes BGP sessions down, so packets may briefly find no route."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MuteCnps(Action):
+    """A NIC receives CNPs, and does not slow down."""
+
+    nic: str
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from twin.fabric import wire
 from twin.fabric.model import Endpoint, Fabric
 from twin.fabric.units import US
-from twin.lab.action import Action, CutLink, PatchConfig, PauseFromNic
+from twin.lab.action import Action, CutLink, Impair, PatchConfig, PauseFromNic, ShutBgp
 from twin.lab.recording import Drop
-from twin.lab.timeline import State
+from twin.lab.timeline import State, with_consequences
 
 _FOREVER = 2**62
 
@@ -32,7 +32,8 @@ def restoration_ps(fabric: Fabric, end: Endpoint) -> int:
     return (watchdog.restoration_ps or 0) + watchdog.poll_ps if watchdog else 0
 
 
-def _windows(states: Sequence[State], action: Action) -> Iterator[_Window]:
+def _windows(states: Sequence[State], action: Action, delay_ps: int) -> Iterator[_Window]:
+    """`delay_ps` is the most that faults add to the time on a cable."""
     fabric, start = states[0].fabric, action.start_ps
     end, convergence = action.end_ps or _FOREVER, fabric.timing.convergence_ps
     links = [action.link] if isinstance(action, CutLink) else []
@@ -40,13 +41,24 @@ def _windows(states: Sequence[State], action: Action) -> Iterator[_Window]:
         patched = next(state for state in reversed(states) if state.at_ps == start).fabric
         own = fabric.links_between(action.switch)
         links = [link for link in own if fabric.comes_up(link) and not patched.comes_up(link)]
+    # Frames already on a cable are lost a little after it comes back.
+    after = end + fabric.timing.detection_ps + delay_ps + 100 * US
     for link in links:
-        # Frames already on the cable are lost a little after it comes back.
-        settled = (
-            end + fabric.timing.detection_ps + wire.propagation_ps(fabric.cable_m(link)) + 100 * US
-        )
+        settled = after + wire.propagation_ps(fabric.cable_m(link))
         yield _Window(action.fault, "link_down", link.ends, start, settled, start + convergence)
         yield _Window(action.fault, "no_route", (), start, settled, start + convergence)
+    if isinstance(action, ShutBgp):
+        yield _Window(action.fault, "no_route", (), start, after, start + convergence)
+    if isinstance(action, Impair):
+        sender, receiver = action.end, fabric.peer(action.end)
+        settled = after + wire.propagation_ps(fabric.cable_m(fabric.link_at[sender]))
+        if action.silent:
+            yield _Window(
+                action.fault, "silent_loss", (sender,), start, settled, start + convergence
+            )
+        if action.bit_error_rate:
+            # Nothing routes around a link that mostly works.
+            yield _Window(action.fault, "bit_errors", (receiver,), start, settled, settled)
     if isinstance(action, PauseFromNic):
         port = fabric.attachment(fabric.nic(action.nic))
         deadline = end + restoration_ps(fabric, port) + convergence
@@ -56,8 +68,10 @@ def _windows(states: Sequence[State], action: Action) -> Iterator[_Window]:
 def charged(
     drops: Sequence[Drop], states: Sequence[State], actions: Sequence[Action]
 ) -> list[Drop]:
-    """The drops, each marked with the fault that held its link down or stormed its port."""
-    windows = [window for action in actions for window in _windows(states, action)]
+    """The drops, each marked with the fault that broke its link or stormed its port."""
+    delay = sum(action.delay_ps for action in actions if isinstance(action, Impair))
+    every = with_consequences(states[0].fabric, actions)
+    windows = [window for action in every for window in _windows(states, action, delay)]
     result = []
     for drop in drops:
         fitting = [

@@ -215,6 +215,15 @@ class Sample:
 
 
 @dataclass(frozen=True)
+class Deadlock:
+    """Egress ports that each wait for the next to send, and the last for the first."""
+
+    at_ps: int
+    """When it was seen. It formed a little earlier."""
+    ports: tuple[Endpoint, ...]
+
+
+@dataclass(frozen=True)
 class Ledger:
     """Packets of every kind except pause frames. Each figure is counted separately."""
 
@@ -251,6 +260,7 @@ class Recording:
     """Timelines, if the backend was opened with them."""
     knocks: tuple[Knock, ...] = ()
     """Made on each switch when a fault cuts it off the out-of-band network."""
+    deadlocks: tuple[Deadlock, ...] = ()
     reroutes_ps: tuple[int, ...] = ()
     """When some switch's routes changed."""
     convergence_wall_s: tuple[float, ...] = ()

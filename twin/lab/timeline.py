@@ -13,7 +13,19 @@ from twin.errors import InputError
 from twin.fabric.model import Fabric, Link
 from twin.formats.config_db import patched
 from twin.formats.settings import change_nic
-from twin.lab.action import Action, CutLink, CutOobm, PatchConfig, PauseFromNic, SetNic
+from twin.lab.action import (
+    Action,
+    CutLink,
+    CutOobm,
+    FloodCpu,
+    Impair,
+    MuteCnps,
+    PatchConfig,
+    PauseFromNic,
+    SetNic,
+    StopSwitch,
+)
+from twin.lab.silence import expiries
 
 
 @dataclass(frozen=True)
@@ -25,6 +37,12 @@ class State:
     """(NIC, priority)"""
     unplugged: frozenset[str] = frozenset()
     """The switches whose eth0 has no carrier."""
+    stopped: frozenset[str] = frozenset()
+    """The switches that are rebooting or reloading."""
+    impairments: tuple[Impair, ...] = ()
+    floods: tuple[FloodCpu, ...] = ()
+    muted: frozenset[str] = frozenset()
+    """The NICs that ignore CNPs."""
 
     def is_up(self, link: Link) -> bool:
         return link not in self.cut and self.fabric.comes_up(link)
@@ -51,10 +69,19 @@ def _configured(fabric: Fabric, changes: Sequence[Action]) -> Fabric:
     return fabric
 
 
+def with_consequences(fabric: Fabric, actions: Sequence[Action]) -> list[Action]:
+    """The actions in order of time, with the BGP sessions that end because of them."""
+    ordered = sorted(actions, key=lambda action: action.start_ps)
+    following = expiries(
+        ordered, lambda at: _configured(fabric, [a for a in ordered if a.holds(at)])
+    )
+    return sorted([*ordered, *following], key=lambda action: action.start_ps)
+
+
 def timeline(fabric: Fabric, actions: Sequence[Action]) -> list[State]:
     """The healthy state, then one for each moment at which an action starts or ends."""
-    ordered = sorted(actions, key=lambda action: action.start_ps)
-    edges = {at for a in actions for at in (a.start_ps, a.end_ps) if at is not None}
+    ordered = with_consequences(fabric, actions)
+    edges = {at for a in ordered for at in (a.start_ps, a.end_ps) if at is not None}
     fabrics: dict[tuple[int, ...], Fabric] = {(): fabric}
     states = [State(0, fabric)]
     for at in sorted(edges):
@@ -74,5 +101,17 @@ def timeline(fabric: Fabric, actions: Sequence[Action]) -> list[State]:
         unplugged = frozenset(
             fabric.switch(a.switch, a.fault).name for a in active if isinstance(a, CutOobm)
         )
-        states.append(State(at, fabrics[key], cut, storms, unplugged))
+        stops = [a for a in active if isinstance(a, StopSwitch)]
+        state = State(
+            at,
+            fabrics[key],
+            cut,
+            storms,
+            unplugged | {stop.switch for stop in stops if not stop.reachable},
+            stopped=frozenset(fabric.switch(a.switch, a.fault).name for a in stops),
+            impairments=tuple(a for a in active if isinstance(a, Impair)),
+            floods=tuple(a for a in active if isinstance(a, FloodCpu)),
+            muted=frozenset(a.nic for a in active if isinstance(a, MuteCnps)),
+        )
+        states.append(state)
     return states

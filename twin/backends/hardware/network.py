@@ -7,19 +7,24 @@ from ipaddress import IPv4Address
 
 from twin.backends.hardware.asic import Asic
 from twin.backends.hardware.nics import program_nic
+from twin.engine.chance import mix
 from twin.engine.clock import Clock
 from twin.engine.forwarding import NextHop
+from twin.engine.impairment import Impairment
 from twin.engine.ledger import Ledger
 from twin.engine.nic import Nic
 from twin.engine.port import Port
 from twin.fabric import wire
 from twin.fabric.model import Endpoint, Fabric
 from twin.fabric.routes import Table
+from twin.fabric.units import wire_ps
+from twin.lab.paths import salt
 from twin.lab.timeline import State
 
 
 class Network:
     def __init__(self, fabric: Fabric, seed: int) -> None:
+        self._seed = mix(seed & 0xFFFFFFFF)
         self.clock = Clock(2 * len(fabric.links))
         self.ledger = Ledger(self.clock)
         self.ends: list[Endpoint] = []
@@ -70,7 +75,7 @@ class Network:
                 program_nic(self.nics[nic.name], nic, fabric)
 
     def enter(self, state: State) -> None:
-        """Bring configuration, carrier and storms to this state. Routes are the caller's."""
+        """Bring configuration, carrier and other faults to this state. Routes are the caller's."""
         before, self.state = self.state, state
         self.ledger.new_epoch()
         if state.fabric is not before.fabric:
@@ -82,6 +87,22 @@ class Network:
         for name in sorted({name for name, _ in state.storms ^ before.storms}):
             self.nics[name].storming = sum(1 << p for nic, p in state.storms if nic == name)
             self.nics[name].review_pause()
+        for name in state.muted ^ before.muted:
+            self.nics[name].ignores_cnps = name in state.muted
+        for end in {action.end for action in (*state.impairments, *before.impairments)}:
+            self._impair(end, state)
+        for name in sorted(state.stopped - before.stopped):
+            for port in self.asics[name].ports.values():
+                if port.watchdog:
+                    port.watchdog.restart()
+
+    def _impair(self, end: Endpoint, state: State) -> None:
+        port, own = self.ports[end], [action for action in state.impairments if action.end == end]
+        port.impairment = made = port.impairment or Impairment(self._seed ^ salt(str(end)))
+        made.silent = any(action.silent for action in own)
+        made.bit_error_rate = min(1.0, sum((action.bit_error_rate for action in own), 0.0))
+        made.ps_per_kib = max((wire_ps(1024, a.mbps) for a in own if a.mbps), default=0)
+        made.delay = sum(action.delay_ps for action in own)
 
     def install(self, tables: Mapping[str, Table]) -> None:
         """Replace the routes of the switches named."""

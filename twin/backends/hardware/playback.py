@@ -8,12 +8,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from twin.backends.hardware import readout
+from twin.backends.hardware.deadlocks import DeadlockWatch
 from twin.backends.hardware.network import Network
 from twin.backends.hardware.posting import Posting
 from twin.backends.hardware.probes import Prober
 from twin.backends.hardware.sampler import Sampler
 from twin.fabric.routes import Table
 from twin.fabric.units import MS, US
+from twin.lab import silence
 from twin.lab.action import Action
 from twin.lab.charges import charged
 from twin.lab.paths import Paths
@@ -41,6 +43,7 @@ class Playback(ABC):
         self.clock = self.network.clock
         self.prober = Prober(self.network, paths.fabric)
         self.sampler = Sampler(self.network) if timelines else None
+        self.deadlocks = DeadlockWatch(self.network)
         self.planned = states
         self.entered = [states[0]]
         self.coming = deque(states[1:])
@@ -64,7 +67,7 @@ class Playback(ABC):
         """Called whenever the clock stops."""
 
     def enter(self, state: State, tables: Tables | None) -> None:
-        unplugged = sorted(state.unplugged - self.entered[-1].unplugged)
+        unplugged = sorted(state.unplugged - self.entered[-1].unplugged - state.stopped)
         self.network.enter(state)
         self.prober.follow(state)
         self.entered.append(state)
@@ -108,6 +111,12 @@ class Playback(ABC):
         while ledger.sent > ledger.delivered + ledger.dropped and clock.now < deadline:
             clock.advance(min(deadline, clock.now + 10 * US), self.events_at_once)
 
+    @property
+    def assumed(self) -> tuple[str, ...]:
+        """What this run's faults add to the fabric's assumptions."""
+        silent = any(action.silent for state in self.entered for action in state.impairments)
+        return (silence.ASSUMPTION,) * silent
+
     def observed(self, actions: Sequence[Action], until: int) -> dict[str, Any]:
         """The fields of a Recording that the hardware gives."""
         network, ledger = self.network, readout.ledger(self.network)
@@ -127,6 +136,7 @@ class Playback(ABC):
             "ledger": ledger,
             "buffered_bytes": readout.buffered_bytes(network),
             "samples": self.sampler.samples() if self.sampler else (),
+            "deadlocks": tuple(self.deadlocks.found.values()),
             "knocks": tuple(self.knocks),
             "reroutes_ps": tuple(self.reroutes),
         }

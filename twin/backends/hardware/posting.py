@@ -9,6 +9,7 @@ from twin.backends.hardware.network import Network
 from twin.backends.hardware.readout import moment
 from twin.engine.flow import Message, Sender, Workload
 from twin.engine.ledger import Loss
+from twin.engine.management import Flood
 from twin.engine.packet import ACK, CNP, NAK
 from twin.lab.paths import Paths
 from twin.lab.recording import Connection, Flow
@@ -77,6 +78,6 @@ class Posting(ABC):
 
     def describe(self, loss: Loss) -> str:
         if not isinstance(loss.flow, Sender):
-            return "a management probe"
+            return "a flood at the CPU" if isinstance(loss.flow, Flood) else "a management probe"
         t = self.first[loss.flow]
         return f"{t.dst} to {t.src}" if loss.kind in (ACK, NAK, CNP) else f"{t.src} to {t.dst}"

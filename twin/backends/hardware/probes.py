@@ -5,10 +5,12 @@ from __future__ import annotations
 from twin.backends.hardware.network import Network
 from twin.engine import management as engine
 from twin.engine.chance import flow_hash
+from twin.fabric.copp import USUAL_RATE, ip2me_policer, own_address
 from twin.fabric.management import Access, accesses, refusal
 from twin.fabric.model import Endpoint, Fabric
-from twin.fabric.units import NS
-from twin.lab.paths import TCP
+from twin.fabric.units import NS, SECOND
+from twin.lab.action import FloodCpu
+from twin.lab.paths import TCP, UDP
 from twin.lab.recording import Probe
 from twin.lab.timeline import State
 
@@ -28,6 +30,8 @@ class Prober:
         self._sent: list[tuple[str, int, bool, list[engine.Probe]]] = []
         self._state: State | None = None
         self._accesses: dict[str, list[Access]] = {}
+        self._floods: dict[int, engine.Flood] = {}
+        self.doubts: dict[str, None] = {}
         self.follow(State(0, fabric))
 
     def _cable(self, name: str, station: engine.Station) -> engine.PlainPort:
@@ -46,6 +50,7 @@ class Prober:
     def follow(self, state: State) -> None:
         """Take up the management addresses and firewalls of this configuration."""
         fabric, before, self._state = state.fabric, self._state, state
+        self._flood(state)
         if before and fabric is before.fabric and state.unplugged == before.unplugged:
             return
         address = self._network.address
@@ -60,6 +65,32 @@ class Prober:
                 if access.nic is None and name not in state.unplugged:
                     self._bridge.ports[address(access.target)] = self._bridge_ports[name]
                     self._bridge.ports[address(access.source)] = self._bridge_ports["(jump)"]
+
+    def _flood(self, state: State) -> None:
+        network, wanted = self._network, {id(action): action for action in state.floods}
+        for key in self._floods.keys() - wanted.keys():
+            network.clock.cancel(self._floods.pop(key))
+        for key, action in wanted.items():
+            self._police(state, action)
+            if key not in self._floods:
+                target = own_address(state.fabric.switches[action.switch])
+                source = state.fabric.nics[action.nic].address.ip
+                hashed = flow_hash(int(source), int(target), UDP, 32768 + len(self._floods), 9)
+                nic = network.nics[action.nic]
+                self._floods[key] = engine.Flood(nic, network.address(target), hashed, action.rate)
+                network.clock.schedule(self._floods[key], network.clock.now)
+
+    def _police(self, state: State, flood: FloodCpu) -> None:
+        name, cpu = flood.switch, self._cpus[flood.switch]
+        policer = ip2me_policer(state.fabric.switches[name].config, engine.PROBE_BYTES)
+        cpu.gap = SECOND // policer.rate if policer.rate else 0
+        cpu.burst = min(cpu.gap * policer.burst, 86_400 * SECOND)
+        offered = sum(other.rate for other in state.floods if other.switch == name)
+        if (admitted := min(offered, policer.rate or offered)) > USUAL_RATE:
+            self.doubts[
+                f"{name}'s COPP_GROUP {policer.group} lets {admitted:,} packets a second reach its "
+                f"CPU, not SONiC's {USUAL_RATE:,}, and the twin does not model what a CPU can take"
+            ] = None
 
     def probe(self) -> None:
         network = self._network

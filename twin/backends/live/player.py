@@ -212,8 +212,8 @@ def play(
             "measured": (*_MEASURED, *notes),
             "true by topology": ("the OOBM network shares nothing with the fabric",) * apart,
         },
-        assumptions=tuple(assumptions(run.paths.fabric)),
-        doubts=tuple(doubts),
+        assumptions=(*assumptions(run.paths.fabric), *run.assumed),
+        doubts=(*doubts, *run.prober.doubts),
         convergence_wall_s=tuple(run.convergence_s),
         **observed,
     )

@@ -102,7 +102,8 @@ class Sim:
                 "measured": (),
                 "true by topology": ("the OOBM network shares nothing with the fabric",) * apart,
             },
-            assumptions=self._assumptions,
+            assumptions=self._assumptions + run.assumed,
+            doubts=tuple(run.prober.doubts),
             **observed,
         )
 

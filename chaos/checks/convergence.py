@@ -1,0 +1,127 @@
+"""How long routing takes to steer around a fault."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from chaos.checks.base import Check, count
+from chaos.traffic.base import Time
+from chaos.verdict import Result
+from twin.fabric.finding import Finding
+from twin.fabric.model import Fabric
+from twin.fabric.units import US, show_time, time_ps
+from twin.lab.action import Action, CutLink, Impair, ShutBgp
+from twin.lab.recording import SUCCESS, Drop, Recording
+from twin.lab.silence import deafened, silences
+from twin.lab.timeline import with_consequences
+
+_IN_FLIGHT_PS = 100 * US
+_BLACKHOLED = ("link_down", "no_route", "silent_loss")
+
+
+def slow_timers(fabric: Fabric, spell: Impair) -> Iterator[Finding]:
+    """Why a silent link is not noticed sooner."""
+    for session in deafened(fabric, spell):
+        after = show_time(session.notices_ps) if session.notices_ps else "never"
+        timer = "BFD" if session.by_bfd else "The hold timer"
+        message = (
+            f"{timer} is all that notices a link that loses frames and keeps carrier: {after}."
+        )
+        fix = "Set bfd to true at both ends, with short intervals in BFD_PEER_SINGLE_HOP."
+        place = session.switch, "BGP_NEIGHBOR", session.key
+        yield Finding("slow-detection", "error", *place, message, fix)
+
+
+def _noticed_ps(recording: Recording, fault: Action) -> int | None:
+    """When routing learned of it: at once, unless it is silent."""
+    if not isinstance(fault, Impair):
+        return fault.start_ps
+    keys = {session.switch for session in deafened(recording.fabric, fault)}
+    return min(
+        (
+            action.start_ps
+            for action in with_consequences(recording.fabric, recording.actions)
+            if isinstance(action, ShutBgp) and action.switch in keys
+            if action.fault == fault.fault and fault.holds(action.start_ps)
+        ),
+        default=None,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Converges(Check):
+    """After each failure between switches, routes move and losses stop `within` a time.
+
+    By default that is timing.convergence in twin.yml.
+    """
+
+    within: Time | None = None
+
+    def __post_init__(self) -> None:
+        time_ps(self.within or 0, "within")
+
+    def judge(self, recording: Recording) -> Result:
+        fabric, inner = recording.fabric, recording.fabric.fabric_links
+        limit = fabric.timing.convergence_ps if self.within is None else time_ps(self.within)
+        failures: list[Action] = [
+            s for s in silences(recording.actions) if fabric.link_at[s.end] in inner
+        ]
+        failures += (
+            action
+            for action in recording.actions
+            if isinstance(action, ShutBgp) or (isinstance(action, CutLink) and action.link in inner)
+        )
+        if not failures:
+            return self.not_applicable("no fault broke a link or a session between switches")
+        times, unknown = [], ""
+        for fault in failures:
+            end = min(fault.end_ps or recording.end_ps, recording.end_ps)
+            noticed = _noticed_ps(recording, fault)
+            moved = next(
+                (at for at in recording.reroutes_ps if noticed is not None and noticed <= at), None
+            )
+            lost = [
+                drop
+                for drop in recording.drops
+                if drop.roce and drop.reason in _BLACKHOLED and drop.fault in ("", fault.fault)
+                if fault.holds(drop.first_ps)
+            ]
+            taken = max([min(moved or end, end), *(d.last_ps for d in lost)]) - fault.start_ps
+            settled = (moved or 0) + _IN_FLIGHT_PS
+            stranded = [d for d in lost if d.reason == "no_route" and d.last_ps > settled]
+            if taken > limit and (lost or moved or isinstance(fault, Impair)):
+                summary = f"after {fault.fault}, traffic had no way round for {show_time(taken)}"
+                found = self._causes(fabric, fault, stranded)
+                return self.failed(f"{summary}; the limit is {show_time(limit)}", found)
+            if moved is None or moved > end:
+                unknown = f"no route moved while {fault.fault} lasted"
+            elif not any(
+                flow.status == SUCCESS and (flow.end_ps or 0) > moved
+                for flow in recording.roce_flows
+            ):
+                unknown = f"no RoCE was still flowing when routes moved after {fault.fault}"
+            elif stranded:
+                unknown = (
+                    f"{fault.fault} left some RoCE with no route, but not for long enough to tell"
+                )
+            times.append(taken)
+        if unknown:
+            return self.unproven(unknown)
+        faults = count(len({(fault.fault, fault.start_ps) for fault in failures}), "fault")
+        return self.passed(
+            f"routes had moved and losses stopped within {show_time(max(times))} of {faults}"
+        )
+
+    def _causes(self, fabric: Fabric, fault: Action, stranded: list[Drop]) -> list[Finding]:
+        if isinstance(fault, Impair) and (found := list(slow_timers(fabric, fault))):
+            return found
+        if stranded:
+            message = f"After {fault.fault}, there was no route for {stranded[0].sample}."
+            fix = "Give the traffic another path."
+            return [
+                Finding("no-route", "error", stranded[0].device, "BGP_NEIGHBOR", "", message, fix)
+            ]
+        message = f"Routes follow a change after {show_time(fabric.timing.detection_ps)} at best."
+        fix = "Allow more time, or set timing.detection to what your switches take."
+        return [Finding("slow-detection", "error", fabric.name, "twin.yml", "timing", message, fix)]

@@ -1,0 +1,192 @@
+"""How flows share the fabric: victims of others' pauses, fairness, and the spread over ECMP."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from chaos.checks import causes
+from chaos.checks.base import Check, count
+from chaos.checks.delivery import describe_unfinished, why_unfinished
+from chaos.checks.shares import overlap, shares
+from chaos.verdict import Result
+from twin.audit import audit
+from twin.errors import InputError
+from twin.fabric.finding import Finding
+from twin.fabric.model import Endpoint, Fabric
+from twin.lab.pauses import pause_origins
+from twin.lab.recording import SUCCESS, Flow, Recording
+
+_MOVED = "a fault moved or slowed the paths, so fair shares are not known"
+
+
+def _share(text: str, where: str) -> float:
+    if not (match := re.fullmatch(r"\s*([0-9]+(?:\.[0-9]+)?)\s*%\s*", str(text))):
+        raise InputError(where, f"{text!r} is not a percentage", "Write it like 70%.")
+    return float(match[1]) / 100
+
+
+def _paths_changed(recording: Recording) -> bool:
+    return bool(recording.reroutes_ps) or any(s.cut or s.impairments for s in recording.states)
+
+
+def _why_paused(recording: Recording, flow: Flow, rule: str) -> list[Finding]:
+    """What let pauses, and not DCQCN, set this flow's rate."""
+    fabric = recording.fabric
+    if found := causes.suspects(
+        recording, ["ecn"], ["ecn-off", "ecn-late", "nic-ect", "nic-dcqcn"]
+    ):
+        return found
+    pausers = {fabric.peer(end) for end in flow.path}
+    for origin in (origin for origin in pause_origins(recording) if origin.end in pausers):
+        root = origin.chain[-1]
+        message = f"Pauses spread by {' < '.join(map(str, origin.chain))}: {origin.why}."
+        if root.node not in fabric.switches:
+            return [Finding(rule, "error", root.node, "nic", "pfc", message, "Mend the host.")]
+        fix = "Have ECN slow the senders first: mark earlier here, and keep DCQCN on at every NIC."
+        return [Finding(rule, "error", root.node, "QUEUE", root.port, message, fix)]
+    message = f"Its flow to {flow.dst} was held back with no pause on its path."
+    fix = "Use the same DCQCN settings on every NIC, and the same ECN thresholds on every hop."
+    return [Finding(rule, "error", fabric.nics[flow.src].host, "nic", "dcqcn", message, fix)]
+
+
+@dataclass(frozen=True)
+class NoVictims(Check):
+    """No pause holds a bystander under `at_least` of its max-min fair share of the links.
+
+    A bystander is a transfer whose receiver sent no pause, and had no other sender at the time.
+    """
+
+    at_least: str = "70%"
+
+    def __post_init__(self) -> None:
+        _share(self.at_least, "at_least")
+
+    def judge(self, recording: Recording) -> Result:
+        fabric, pauses = recording.fabric, recording.counters.pauses
+        if _paths_changed(recording):
+            return self.unproven(_MOVED)
+        pausing = {fabric.nic_at[p.end].name for p in pauses if p.sent and p.end in fabric.nic_at}
+        paused = {pause.end for pause in pauses if pause.paused_ps}
+
+        def is_bystander(flow: Flow) -> bool:
+            rivals = (f for f in recording.flows if f.dst == flow.dst and f.src != flow.src)
+            return flow.dst not in pausing and not any(overlap(flow, f, recording) for f in rivals)
+
+        if bad := [f for f in recording.roce_flows if f.status != SUCCESS and is_bystander(f)]:
+            return self.failed(describe_unfinished(recording, bad), why_unfinished(recording, bad))
+        found = [(share, flow) for flow, share in shares(recording) if is_bystander(flow)]
+        held = [(share, flow) for share, flow in found if paused.intersection(flow.path)]
+        if held and (worst := min(held, key=lambda pair: pair[0]))[0] < _share(self.at_least, ""):
+            share, flow = worst
+            summary = f"{flow.src} to {flow.dst} was paused down to {share:.0%} of its fair share"
+            return self.failed(summary, _why_paused(recording, flow, "victim-flow"))
+        crowd = [flow for flow in recording.roce_flows if not is_bystander(flow)]
+        met = [f for _, f in found if any(overlap(f, other, recording) for other in crowd)]
+        if not met or not (recording.pause_frames or recording.ecn_marks):
+            return self.unproven("no long transfer ran beside an incast or a pausing receiver")
+        least = min(share for share, _ in found)
+        return self.passed(
+            f"{count(len(met), 'bystander')} beside the congestion, {len(held)} paused; "
+            f"the slowest had {least:.0%} of its fair share"
+        )
+
+
+@dataclass(frozen=True)
+class Fairness(Check):
+    """Of transfers that compete for a receiver, the worst served gets `at_least` of the best.
+
+    Each is measured against its max-min fair share, so a narrower path does not count as unfair.
+    """
+
+    at_least: str = "50%"
+
+    def __post_init__(self) -> None:
+        _share(self.at_least, "at_least")
+
+    def judge(self, recording: Recording) -> Result:
+        if bad := [flow for flow in recording.roce_flows if flow.status != SUCCESS]:
+            return self.failed(describe_unfinished(recording, bad), why_unfinished(recording, bad))
+        if _paths_changed(recording):
+            return self.unproven(_MOVED)
+        into: dict[str, list[tuple[Flow, float]]] = {}
+        for flow, share in shares(recording):
+            into.setdefault(flow.dst, []).append((flow, share))
+        pairs = [
+            (low / high, loser, winner)
+            for own in into.values()
+            for loser, low in own
+            for winner, high in own
+            if low <= high and loser.src != winner.src and overlap(loser, winner, recording)
+        ]
+        if not pairs or not (recording.pause_frames or recording.ecn_marks):
+            return self.unproven("no long transfers from two hosts congested one receiver")
+        ratio, loser, winner = min(pairs, key=lambda pair: pair[0])
+        summary = f"towards {loser.dst}, {loser.src} was served {ratio:.0%} as well as {winner.src}"
+        if ratio >= _share(self.at_least, ""):
+            return self.passed(f"at worst, {summary}")
+        found = _why_paused(recording, loser, "unfair")
+        return self.failed(f"{summary}; {self.at_least} is needed", found)
+
+
+def _ways(fabric: Fabric, target: str) -> dict[str, frozenset[Endpoint]]:
+    """Each switch's ports on a shortest way to `target`, by the cabling and not the routes."""
+    ends = [end for link in fabric.fabric_links for end in link.ends]
+    found, tier = {target: frozenset[Endpoint]()}, {target}
+    while tier:
+        onward = [end for end in ends if end.node not in found and fabric.peer(end).node in tier]
+        tier = {end.node for end in onward}
+        found |= {node: frozenset(end for end in onward if end.node == node) for node in tier}
+    return found
+
+
+def _bundles(recording: Recording) -> Iterator[list[Endpoint]]:
+    """The sets of equal ports that had at least one flow each to share out."""
+    fabric, ways = recording.fabric, {}
+    flows: Counter[frozenset[Endpoint]] = Counter()
+    for flow in recording.roce_flows:
+        target = fabric.attachment(fabric.nics[flow.dst]).node
+        if target not in ways:
+            ways[target] = _ways(fabric, target)
+        flows.update(ways[target].get(end.node, frozenset()) for end in flow.path[1:])
+    return (sorted(ends) for ends, number in flows.items() if 1 < len(ends) <= number)
+
+
+@dataclass(frozen=True)
+class EcmpBalanced(Check):
+    """Of a switch's equal paths, none carries more than `at_most` of their mean RoCE load."""
+
+    at_most: str = "150%"
+
+    def __post_init__(self) -> None:
+        _share(self.at_most, "at_most")
+
+    def judge(self, recording: Recording) -> Result:
+        fabric = recording.fabric
+        if not fabric.fabric_links:
+            return self.not_applicable("no link joins two switches")
+        if recording.reroutes_ps:
+            return self.unproven("a fault moved the paths during the run")
+        sent = Counter({port.end: port.data_packets for port in recording.counters.ports})
+        loads = [
+            (max(sent[end] for end in ends) * len(ends) / total, ends)
+            for ends in _bundles(recording)
+            if (total := sum(sent[end] for end in ends))
+        ]
+        if not loads:
+            return self.unproven("no switch had as many flows to spread as it has equal paths")
+        load, ends = max(loads)
+        busiest, idle = max(ends, key=sent.__getitem__), [end for end in ends if not sent[end]]
+        summary = f"{busiest} carried {load:.0%} of the mean of {len(ends)} equal paths"
+        if load <= _share(self.at_most, ""):
+            return self.passed(f"at worst, {summary}")
+        rules = ("link-down", "bgp-session", "link-unrouted")
+        found = [f for f in audit(fabric, ["reach"], idle) if f.rule in rules] if idle else []
+        message = f"Few flows hashed unevenly: {summary}."
+        fix = "Use more queue pairs a connection (NCCL_IB_QPS_PER_CONNECTION)."
+        collision = Finding(
+            "ecmp-collision", "error", busiest.node, "PORT", busiest.port, message, fix
+        )
+        return self.failed(f"{summary}; the limit is {self.at_most}", found or [collision])

@@ -1,0 +1,1 @@
+"""The model beside published results. `python -m tests.fidelity` prints the table."""

@@ -1,0 +1,15 @@
+import inspect
+
+from tests.fidelity import ns3, papers, sonic_ecn, sonic_pfc, sonic_watchdog
+
+_GROUPS = {
+    "Published results": [papers],
+    "SONiC's hardware tests": [sonic_pfc, sonic_ecn, sonic_watchdog],
+    "ns-3 incasts": [ns3],
+}
+EXPERIMENTS = {
+    title: [
+        f for module in modules for f in vars(module).values() if inspect.isgeneratorfunction(f)
+    ]
+    for title, modules in _GROUPS.items()
+}

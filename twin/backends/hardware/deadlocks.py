@@ -1,0 +1,111 @@
+"""Watching for rings of queues that pause one another for good.
+
+A ring of paused queues is not yet a deadlock: something outside it, such as a storm, may be what
+holds it. It is one if each queue would stay paused even when everything else had drained.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+
+from twin.backends.hardware.network import Network
+from twin.engine.buffer import STATIC, Group
+from twin.engine.switch import SwitchPort
+from twin.engine.tether import Alarm
+from twin.fabric.units import MS, US
+from twin.lab.recording import Deadlock
+
+Queue = tuple[SwitchPort, int]
+# Several looks fit in the time that the quickest watchdog takes to break a ring.
+_SOONEST_PS, _LATEST_PS = 500 * US, 25 * MS
+
+
+def _pausers(queue: Queue) -> list[Group]:
+    """The far end's full groups whose pauses stop this queue."""
+    port, index = queue
+    assert isinstance(port.peer, SwitchPort)
+    stopping = sum(1 << priority for priority in range(8) if port.stops[priority] == index)
+    return [group for group in port.peer.groups if group.full and group.priorities & stopping]
+
+
+def _contents(queue: Queue) -> Counter[Group]:
+    held: Counter[Group] = Counter()
+    packet = queue[0].queues[queue[1]].fifo.head
+    while packet is not None:
+        if packet.group is not None:
+            held[packet.group] += packet.charge
+        packet = packet.behind
+    return held
+
+
+def _stays_full(group: Group, held: Mapping[Group, int]) -> bool:
+    """`Group.may_resume`, denied, for a buffer that holds nothing but `held`."""
+    claim, own = group.claim, held.get(group, 0)
+    if own > claim.used:
+        return True
+
+    def shared(other: Group) -> int:
+        return max(0, min(held.get(other, 0), other.claim.used) - other.claim.reserved)
+
+    free = claim.pool.size - sum(shared(other) for other in held if other.claim.pool is claim.pool)
+    threshold = claim.static if claim.alpha == STATIC else int(int(free) * 2.0 ** int(claim.alpha))
+    limit = claim.reserved + min(threshold, shared(group) + free)
+    return own > max(group.xon, limit - group.xon_offset)
+
+
+def _stuck(stalled: list[Queue]) -> dict[Queue, Queue]:
+    """Each queue that only other stuck queues can free, and the one that it most waits for."""
+    contents = {queue: _contents(queue) for queue in stalled}
+    while True:
+        held: Counter[Group] = Counter()
+        for own in contents.values():
+            held.update(own)
+        full = {q: [g for g in _pausers(q) if _stays_full(g, held)] for q in contents}
+        if all(full.values()):
+            return {q: max(contents, key=lambda other: contents[other][full[q][0]]) for q in full}
+        contents = {queue: own for queue, own in contents.items() if full[queue]}
+
+
+class DeadlockWatch:
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self._ports = [
+            port
+            for port in network.ports.values()
+            if isinstance(port, SwitchPort) and isinstance(port.peer, SwitchPort)
+        ]
+        self._waiting: dict[Queue, int] = {}
+        """The queues that were paused at the last look, and how much each had sent."""
+        self._traced: list[tuple[SwitchPort, int, int]] = []
+        self.found: dict[frozenset[Queue], Deadlock] = {}
+        self._alarm = Alarm(self._look)
+        if self._ports:
+            network.clock.schedule(self._alarm, _SOONEST_PS)
+
+    def _look(self) -> None:
+        clock, ledger = self._network.clock, self._network.ledger
+        clock.schedule(self._alarm, clock.now + min(_LATEST_PS, max(_SOONEST_PS, clock.now // 8)))
+        before, self._waiting = self._waiting, {}
+        for port in self._ports if ledger.sent > ledger.delivered + ledger.dropped else ():
+            if paused := port.blocked & port.backlog:
+                own = enumerate(port.queues)
+                self._waiting |= {(port, n): q.packets for n, q in own if paused >> n & 1}
+        stalled = [queue for queue, sent in self._waiting.items() if before.get(queue) == sent]
+        # Only a queue that leads to a switch with another such queue can be in a ring.
+        switches = {port.switch for port, _ in stalled}
+        if any(isinstance(p.peer, SwitchPort) and p.peer.switch in switches for p, _ in stalled):
+            self._trace(stalled)
+
+    def _trace(self, stalled: list[Queue]) -> None:
+        sizes = [(port, n, port.queues[n].fifo.length) for port, n in stalled]
+        if sizes == self._traced:
+            return
+        self._traced, waits_for = sizes, _stuck(stalled)
+        for queue in waits_for:
+            trail = [queue]
+            while waits_for[trail[-1]] not in trail:
+                trail.append(waits_for[trail[-1]])
+            if waits_for[trail[-1]] == queue:
+                ends = tuple(self._network.ends[port.index] for port, _ in trail)
+                self.found.setdefault(frozenset(trail), Deadlock(self._network.clock.now, ends))
