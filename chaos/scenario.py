@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from pathlib import Path
 from types import ModuleType
@@ -16,7 +17,7 @@ from chaos.lab import expand
 from twin.errors import InputError, unknown
 from twin.fabric.model import Fabric
 from twin.formats import schema
-from twin.formats.yaml_file import YamlFile
+from twin.formats.yaml_file import YamlFile, dump_yaml
 
 _USUAL_CHECKS = ["lossless", "completes", "management_reachable"]
 
@@ -43,8 +44,9 @@ def _kinds(module: ModuleType) -> dict[str, type]:
     return {snake_case(kind.__name__): kind for kind in classes if not inspect.isabstract(kind)}
 
 
-def _build(file: YamlFile, keys: list[str | int], entry: object, module: ModuleType) -> Any:
-    kinds, noun = _kinds(module), str(keys[0]).removesuffix("s")
+def build_entry(file: YamlFile, keys: list[str | int], entry: object, module: ModuleType) -> Any:
+    """One list entry, which lies at `keys` in the file, as a value of one of `module`'s classes."""
+    kinds, noun = _kinds(module), str(keys[-2]).removesuffix("s")
     if isinstance(entry, str):
         entry = {entry: None}
     if not isinstance(entry, dict) or len(entry) != 1:
@@ -85,7 +87,7 @@ def read_scenario(path: Path, fabric: Fabric) -> Scenario:
     items = []
     for section, module in (("traffic", traffic), ("faults", faults)):
         for index, entry in enumerate(getattr(parsed, section) or ()):
-            items.append(_build(file, [section, index], entry, module))
+            items.append(build_entry(file, [section, index], entry, module))
             try:
                 expand(fabric, items[-1:], parsed.seed)
             except InputError as error:
@@ -94,7 +96,35 @@ def read_scenario(path: Path, fabric: Fabric) -> Scenario:
         raise InputError(str(path), "it has no traffic and no faults", "Add a `traffic:` list.")
     named = _USUAL_CHECKS if parsed.checks is None else parsed.checks
     built = tuple(
-        _build(file, ["checks", index], entry, checks) for index, entry in enumerate(named)
+        build_entry(file, ["checks", index], entry, checks) for index, entry in enumerate(named)
     )
     until = "60s" if parsed.until is None else f"{parsed.until}ps"
     return Scenario(parsed.seed, until, tuple(items), built)
+
+
+def options_of(value: Any) -> dict[str, Any]:
+    """The options of some traffic, a fault or a check that are not at their defaults."""
+    ordered = sorted(fields(value), key=lambda field: field.kw_only is True)
+    return {f.name: getattr(value, f.name) for f in ordered if getattr(value, f.name) != f.default}
+
+
+def _entries(values: Iterable[object]) -> list[object]:
+    entries: list[object] = []
+    for value in values:
+        name, options = snake_case(type(value).__name__), options_of(value)
+        if "a" in options:
+            options = {"between": [options.pop(end) for end in "ab" if end in options], **options}
+        entries.append({name: options} if options else name)
+    return entries
+
+
+def dump_scenario(scenario: Scenario) -> str:
+    """The text that `read_scenario` reads."""
+    sections = {
+        "until": scenario.until if scenario.until != "60s" else None,
+        "traffic": _entries(i for i in scenario.items if isinstance(i, traffic.Traffic)),
+        "faults": _entries(i for i in scenario.items if isinstance(i, faults.Fault)),
+        "checks": _entries(scenario.checks),
+    }
+    filled = {name: section for name, section in sections.items() if section}
+    return dump_yaml({"format": 1, "seed": scenario.seed, **filled})

@@ -90,7 +90,7 @@ class _Cluster:
             raise InputError("--scheduler", "Dask is not installed", fix) from None
         self._address = address
         try:
-            self._client = self._dask.Client(address, timeout=10, set_as_default=False)
+            self._client = self._dask.Client(address, set_as_default=False)
         except (OSError, ValueError) as error:
             fix = "Give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786."
             raise InputError("--scheduler", f"{address}: {error}", fix) from None
@@ -150,6 +150,11 @@ class Workers:
 
     def __exit__(self, *_: object) -> None:
         if self._runner:
+            self._runner.close()
+
+    def stop(self) -> None:
+        """Abandon the cases that local processes have in hand, to free their cores."""
+        if isinstance(self._runner, _Processes):
             self._runner.close()
 
     def map(self, function: Callable[[Case], T], cases: Iterable[Case]) -> Iterator[T]:

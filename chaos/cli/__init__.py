@@ -6,9 +6,11 @@ import sys
 import warnings
 
 from chaos.cli.check import check
+from chaos.cli.hunt import hunt
 from chaos.cli.rehearse import rehearse
 from chaos.cli.report import report
 from chaos.cli.run import run
+from chaos.cli.sweep import sweep
 from chaos.cli.test import stock_suites
 from twin.cli import app
 from twin.cli.importing import import_fabric
@@ -21,6 +23,8 @@ app.command("test")(stock_suites)
 app.command()(run)
 app.command()(rehearse)
 app.command()(report)
+app.command()(hunt)
+app.command()(sweep)
 
 
 def main() -> None:

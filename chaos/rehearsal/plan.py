@@ -15,7 +15,7 @@ from pydantic import Field
 import twin
 from chaos import traffic
 from chaos.lab import expand
-from chaos.scenario import _build
+from chaos.scenario import build_entry
 from twin.errors import InputError, unknown
 from twin.fabric.config import Tables
 from twin.fabric.model import Fabric
@@ -178,7 +178,7 @@ def _wave(
     """`base`, with the options given at this place in the file."""
     patterns = []
     for index, entry in enumerate(given.traffic or ()):
-        patterns.append(_build(file, [*keys, "traffic", index], entry, traffic))
+        patterns.append(build_entry(file, [*keys, "traffic", index], entry, traffic))
         try:
             expand(fabric, patterns[-1:], 0)
         except InputError as error:

@@ -1,0 +1,55 @@
+"""Keeping a failure: as a scenario file, and as a pytest test beside it."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from chaos.faults import Fault
+from chaos.scenario import Scenario, dump_scenario, options_of
+from twin.errors import InputError
+from twin.formats.text import read_text
+from twin.formats.writing import check_writable, replace_file
+
+_HEADING = "# Found by `twin hunt`.\n"
+
+
+def _test_path(out: Path) -> Path:
+    return out.parent / f"test_{re.sub(r'[^0-9A-Za-z]+', '_', out.stem)}.py"
+
+
+def refuse_unwritable(out: Path) -> None:
+    """Raise now, and not after the search, if its files could not be written."""
+    check_writable(out)
+    check_writable(test := _test_path(out))
+    if test.exists() and not read_text(test).startswith(_HEADING):
+        problem = "the regression test would replace this file, which no hunt wrote"
+        raise InputError(str(test), problem, "Pick another --out.")
+
+
+def _call(module: str, value: object) -> str:
+    # Through ascii(), names from users' files stay literals.
+    options = ", ".join(f"{name}={option!a}" for name, option in options_of(value).items())
+    return f"{module}.{type(value).__name__}({options})"
+
+
+def regression_test(scenario: Scenario) -> str:
+    items = [_call("faults" if isinstance(i, Fault) else "traffic", i) for i in scenario.items]
+    modules = sorted({"checks", *(item.partition(".")[0] for item in items)})
+    lines = [
+        f"{_HEADING}from chaos import {', '.join(modules)}\n\n",
+        "def test_the_failure_is_gone(lab):",
+        "    run = lab.run(",
+        *(f"        {item}," for item in (*items, f"seed={scenario.seed}")),
+        "    )",
+        f"    run.expect({', '.join(_call('checks', check) for check in scenario.checks)})\n",
+    ]
+    return "\n".join(lines)
+
+
+def keep(scenario: Scenario, out: Path) -> Path:
+    """Write both files whole, and return the test's path."""
+    refuse_unwritable(out)
+    replace_file(out, _HEADING + dump_scenario(scenario))
+    replace_file(_test_path(out), regression_test(scenario))
+    return _test_path(out)

@@ -1,0 +1,151 @@
+"""The search: short, independent rounds of Hypothesis, read in order wherever they ran."""
+
+from __future__ import annotations
+
+import time
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import count as numbers
+
+from chaos.checks.base import count, snake_case
+from chaos.hunt.shrink import measure, shrink
+from chaos.hunt.trial import CHECKS, Budget, Example, Trial, Trials, explore
+from chaos.journal import Journal
+from chaos.scenario import Scenario
+from chaos.traffic import Traffic
+from chaos.verdict import Result, Verdict
+from chaos.workers import Workers
+from twin.fabric.model import Fabric
+from twin.fabric.uncertainty import assumptions
+from twin.fabric.units import show_time
+from twin.lab.recording import Recording
+
+_ROUND = 40
+
+
+@dataclass(frozen=True)
+class _Round:
+    fabric: Fabric
+    budget: Budget
+    seed: int
+    deadline: float | None
+
+    def play(self) -> tuple[int, dict[Example, Trial]]:
+        """Its seed, and its examples in order, up to the first that fails."""
+        trials = Trials(self.fabric, self.seed)
+        explore(trials, self.budget, _ROUND, self.deadline)
+        return self.seed, trials.known
+
+
+@dataclass
+class Coverage:
+    """What the examples held, and how near to a limit they came."""
+
+    examples: int = 0
+    filled: int = 0
+    """Those in which RoCE filled a buffer as far as a pause."""
+    traffic: Counter[str] = field(default_factory=Counter)
+    faults: Counter[str] = field(default_factory=Counter)
+    """For each kind, the examples that had it."""
+    hops: int = 0
+    headroom: float = 0.0
+    paused_ps: int = 0
+
+    def add(self, example: Example, trial: Trial) -> None:
+        self.examples += 1
+        self.filled += trial.filled
+        for kind in dict.fromkeys(map(type, example)):
+            tally = self.traffic if issubclass(kind, Traffic) else self.faults
+            tally[snake_case(kind.__name__)] += 1
+        self.hops += trial.journal.evidence["data_packet_hops"]
+        self.headroom = max(self.headroom, trial.headroom)
+        self.paused_ps = max(self.paused_ps, trial.paused_ps)
+
+    def __str__(self) -> str:
+        return (
+            f"{count(self.examples, 'example')}, {self.filled:,} with pauses; up to "
+            f"{self.headroom:.0%} of a headroom used, and a port paused for "
+            f"{show_time(self.paused_ps)}"
+        )
+
+
+@dataclass(frozen=True)
+class Outcome:
+    journal: Journal
+    """Its results give the verdict. After a failure, it is the journal of the shrunk run."""
+    coverage: Coverage
+    scenario: Scenario | None = None
+    """The shrunk failure, if there was one."""
+    recording: Recording | None = None
+    """Its run."""
+
+
+def _shrunk(
+    trials: Trials, found: Example, coverage: Coverage, tell: Callable[[str], None]
+) -> Outcome:
+    def show(example: Example, what: str = "Shrunk to") -> None:
+        faults, flows = measure(trials, example)
+        tell(f"{what} {count(flows, 'flow')} and {count(faults, 'fault')}")
+
+    show(found, f"Example {coverage.examples:,} fails, with")
+    best = shrink(trials, found, show)
+    run, results = trials.play(best)
+    failed = {c: r for c, r in zip(CHECKS, results, strict=True) if r.verdict is Verdict.FAIL}
+    journal = Journal(list(failed.values()))
+    journal.add(run.recording)
+    scenario = Scenario(trials.seed, "60s", best, tuple(failed))
+    return Outcome(journal, coverage, scenario, run.recording)
+
+
+def _conclusion(coverage: Coverage, withheld: Result | None) -> Result:
+    if withheld:
+        return withheld
+    if not coverage.filled:
+        fix = "Allow more --examples, --time or --hops"
+        summary = f"none of {count(coverage.examples, 'example')} filled a buffer. {fix}"
+        return Result("hunt", Verdict.UNPROVEN, summary)
+    return Result("hunt", Verdict.PASS, f"nothing failed in {coverage}")
+
+
+def hunt(
+    fabric: Fabric,
+    workers: Workers,
+    *,
+    examples: int = 200,
+    seed: int = 0,
+    budget: Budget = Budget(),  # noqa: B008
+    seconds: float | None = None,
+    tell: Callable[[str], None] = lambda _: None,
+) -> Outcome:
+    """Play different examples in `sim` until one fails, `examples` have not, or time is up.
+
+    But for `seconds`, the outcome follows from the arguments, whatever the workers.
+    """
+    budget.examples(fabric)
+    deadline = None if seconds is None else time.time() + seconds
+    coverage, journal = Coverage(), Journal()
+    withheld: Result | None = None
+
+    def rounds() -> Iterator[_Round]:
+        for number in numbers():
+            yield _Round(fabric, budget, zlib.crc32(f"{seed}:{number}".encode()), deadline)
+
+    for own_seed, known in workers.map(_Round.play, rounds()):
+        for example, trial in list(known.items())[: examples - coverage.examples]:
+            coverage.add(example, trial)
+            if trial.failure:
+                workers.stop()
+                return _shrunk(Trials(fabric, own_seed), example, coverage, tell)
+            # One that would have failed says more than one that would have passed.
+            if trial.withheld and (not withheld or trial.withheld.findings):
+                withheld = trial.withheld
+            if coverage.examples == 1:
+                journal = Journal(software=trial.journal.software, basis=trial.journal.basis)
+                journal.assumptions = dict.fromkeys(assumptions(fabric))
+        tell(str(coverage))
+        if coverage.examples >= examples or (deadline and time.time() > deadline):
+            break
+    journal.results.append(_conclusion(coverage, withheld))
+    return Outcome(journal, coverage)

@@ -1,0 +1,83 @@
+"""What the strategies need to know of a fabric: its sizes, its times, and what it can lose."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from itertools import combinations
+from typing import TypeVar
+
+from hypothesis import strategies as st
+
+from twin.audit.roce_path import landing
+from twin.errors import InputError
+from twin.fabric.model import Fabric, Link
+from twin.fabric.units import US, wire_ps
+
+T = TypeVar("T")
+_MOST_CHOICES = 64
+
+
+def one_of(items: Sequence[T]) -> st.SearchStrategy[T]:
+    """`sampled_from`, in draws of under 100.
+
+    Into larger ones Hypothesis mixes constants from whatever modules are loaded, and a seed would
+    then give other examples in another process.
+    """
+    if len(items) <= _MOST_CHOICES:
+        return st.sampled_from(items)
+    parts = [items[i : i + _MOST_CHOICES] for i in range(0, len(items), _MOST_CHOICES)]
+    return one_of(parts).flatmap(st.sampled_from)
+
+
+def microseconds(ps: float) -> str:
+    return f"{round(ps / US)}us"
+
+
+class Survey:
+    def __init__(self, fabric: Fabric) -> None:
+        if len(fabric.nics) < 2:
+            raise InputError(fabric.name, "it has fewer than two hosts", "Add hosts to carry RoCE.")
+        self.fabric = fabric
+        self.home = {name: fabric.attachment(nic).node for name, nic in fabric.nics.items()}
+        """Each host's switch."""
+        self.hosts = list(self.home)
+        edges = [landing(fabric, fabric.attachment(nic)) for nic in fabric.nics.values()]
+        self.fill = max(100_000, *(e.switch.buffers.limit(e.profile) for e in edges))
+        """The bytes that one port piles up before it is paused."""
+        self.fill_ps = max(20 * US, wire_ps(self.fill, min(e.port.speed for e in edges)))
+        self._links: dict[str, list[tuple[Link, str]]] = {name: [] for name in fabric.switches}
+        for link in filter(fabric.comes_up, fabric.fabric_links):
+            for end in link.ends:
+                self._links[end.node].append((link, link.other(end).node))
+        self._height: dict[str, int] = {}
+        tier, level = set(self.home.values()), 0
+        while tier:
+            self._height |= dict.fromkeys(tier, level)
+            tier = {far for node in tier for _, far in self._links[node]} - self._height.keys()
+            level += 1
+        self.longest_path = 2 * level if level > 1 else len(fabric.switches) + 1
+        self._reach = {node: self.above([node]) for node in dict.fromkeys(self.home.values())}
+
+    def above(self, nodes: Iterable[str], without: Collection[Link] = ()) -> frozenset[str]:
+        """These switches, and those that they reach without going down a tier."""
+        waiting = list(nodes)
+        found = set(waiting)
+        while waiting:
+            node = waiting.pop()
+            for link, far in self._links[node]:
+                new = far not in found and self._height[far] >= self._height[node]
+                if new and link not in without:
+                    found.add(far)
+                    waiting.append(far)
+        return frozenset(found)
+
+    def stays_connected(self, without: Collection[Link]) -> bool:
+        """Whether all hosts can still meet, going up and then down.
+
+        It asks the cabling and not the routes, so that a spare path which the configs fail to use
+        is put to the test.
+        """
+        if any(end in self.fabric.nic_at for link in without for end in link.ends):
+            return False
+        kinds = {(before, self.above([node], without)) for node, before in self._reach.items()}
+        return all(a[1] & b[1] or not a[0] & b[0] for a, b in combinations(kinds, 2))

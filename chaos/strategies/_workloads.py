@@ -1,0 +1,86 @@
+"""Traffic, sized by the fabric's buffers and bounded in the work that it takes to play."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from hypothesis import strategies as st
+
+from chaos.strategies._survey import Survey, microseconds, one_of
+from chaos.traffic import AllToAll, Incast, Permutation, RingAllReduce, Traffic, Write
+from chaos.traffic.base import check_range
+from twin.fabric.model import Fabric
+from twin.lab.transfer import SOURCE_PORTS
+
+HOPS = 300_000
+# Each flow's size, in units of what one port piles up before it is paused.
+_FILLS = (0.05, 0.5, 1.5, 2.5, 4, 8)
+_STARTS = (0, 0, 0.25, 1, 2)
+_Shape = tuple[int, Callable[..., Traffic]]
+"""How many transfers, and the pattern for a size of each and its options."""
+
+
+def _group(draw: st.DrawFn, hosts: list[str], least: int, most: int) -> tuple[str, ...]:
+    """Neighbours, which share switches, or hosts from all over the fabric."""
+    count = draw(st.integers(least, min(most, len(hosts))))
+    first = draw(one_of(range(len(hosts))))
+    step = len(hosts) // count if draw(st.booleans()) else 1
+    return tuple(hosts[(first + step * n) % len(hosts)] for n in range(count))
+
+
+def _shape(draw: st.DrawFn, survey: Survey) -> _Shape:
+    kind = draw(st.sampled_from((Write, Incast, Incast, Permutation, AllToAll, RingAllReduce)))
+    if kind in (Write, Incast):
+        dst = draw(one_of(survey.hosts))
+        others = [name for name in survey.hosts if name != dst]
+        if kind is Incast and len(others) > 1:
+            senders = _group(draw, others, 2, 64)
+            return len(senders), lambda size, **options: Incast(senders, dst, size, **options)
+        src, port = draw(one_of(others)), draw(st.sampled_from(SOURCE_PORTS[:16]))
+        return 1, lambda size, **options: Write(src, dst, size, source_port=port, **options)
+    hosts = _group(draw, survey.hosts, 2, 64 if kind is Permutation else 8)
+    n = len(hosts)
+    if kind is Permutation:
+        shift = draw(st.integers(1, n - 1))
+        return n, lambda size, **options: Permutation(hosts, size, shift=shift, **options)
+    if kind is AllToAll:
+        return n * (n - 1), lambda size, **options: AllToAll(hosts, size * n, **options)
+    return 2 * n * (n - 1), lambda size, **options: RingAllReduce(hosts, size * n, **options)
+
+
+def _round(size: float) -> int:
+    """Down to two figures, so that a scenario reads well."""
+    digits = str(max(1, int(size)))
+    return int(digits[:2].ljust(len(digits), "0"))
+
+
+@st.composite
+def _pattern(
+    draw: st.DrawFn, survey: Survey, path_mtu: int
+) -> tuple[_Shape, float, dict[str, Any]]:
+    options: dict[str, Any] = {"dcqcn": draw(st.sampled_from((True, False, False)))}
+    if start := draw(st.sampled_from(_STARTS)):
+        options["at"] = microseconds(start * survey.fill_ps)
+    # The smallest path MTU in common use, which wastes the most of each buffer cell.
+    if path_mtu > 1024 and draw(st.sampled_from((False, False, False, True))):
+        options["packet_size"] = 1024
+    return _shape(draw, survey), draw(st.sampled_from(_FILLS)) * survey.fill, options
+
+
+@st.composite
+def _workload(draw: st.DrawFn, survey: Survey, hops: int, most: int) -> list[Traffic]:
+    path_mtu = min(nic.settings.path_mtu for nic in survey.fabric.nics.values())
+    wanted = draw(st.lists(_pattern(survey, path_mtu), min_size=1, max_size=most))
+    packets = sum(n * size / o.get("packet_size", path_mtu) for (n, _), size, o in wanted)
+    scale = min(1.0, hops / (packets * survey.longest_path))
+    return [make(_round(size * scale), **options) for (_, make), size, options in wanted]
+
+
+def workloads(
+    fabric: Fabric, *, max_patterns: int = 3, hops: int = HOPS
+) -> st.SearchStrategy[list[Traffic]]:
+    """Lists of RoCE traffic patterns, which take about `hops` packet hops or fewer to play."""
+    check_range("max_patterns", max_patterns, 1, 64)
+    check_range("hops", hops, 1000, 10**10)
+    return _workload(fabric.remember(Survey), hops, max_patterns)
