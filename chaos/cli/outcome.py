@@ -80,6 +80,7 @@ class Keeper:
         from twin.formats.writing import check_writable
 
         self._report, self._record = report, record
+        self._said = False
         self.wanted = bool(report or record)
         for path in filter(None, (report, record)):
             check_writable(path)
@@ -98,6 +99,12 @@ class Keeper:
             "outline": outline(fabric),
         }
         save(saved, report=self._report, record=self._record)
+        if not self._said:
+            self._said = True
+            say(
+                f"Writing {' and '.join(str(p) for p in (self._report, self._record) if p)}.",
+                err=True,
+            )
 
 
 def _closed(report: Entry) -> Entry:

@@ -121,5 +121,7 @@ def run_stock_suites(
     result["tests"] = [
         {key: t[key] for key in ("name", "verdict", "evidence", "checks")} for t in tests
     ]
+    if only:
+        result["assumptions"].append(f"the tests that do not match {only!r} were not run")
     keeper.keep(result, tests, fabric)
     return result

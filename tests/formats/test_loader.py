@@ -20,11 +20,12 @@ def test_the_pilot(pilot):
     "save",
     [
         lambda text: codecs.BOM_UTF8 + text.encode(),
+        lambda text: f"```text\n\x1b[0m{text}```\n".replace(": ", ":\xa0").encode(),
         lambda text: text.replace("\n", "\r\n").encode(),
         lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     ],
 )
-def test_files_as_windows_saves_them(pilot, folder, save):
+def test_files_as_people_save_and_paste_them(pilot, folder, save):
     for name in (CONFIG, "twin.yml", "pilot.clab.yml"):
         (folder / name).write_bytes(save((folder / name).read_text()))
     fabric = twin.load(folder)
@@ -101,6 +102,8 @@ def test_a_missing_lossless_group_is_made_from_the_lookup_file_or_refused(folder
             '"xoff": "48K"',
             [f"BUFFER_PROFILE|{PROFILE_5M}", "'48K'", "whole number"],
         ),
+        (CONFIG, '"63": "0"', '"63": "0",', ["Remove the comma"]),
+        (CONFIG, '"63": "0"', '// "63": "0"', ["no comments"]),
         (CONFIG, '"26": "3"', '"26": "3", "26": "0"', ["'26' appears twice"]),
         (CONFIG, '"admin_status": "up"', '"admin_status": "upp"', ["Did you mean 'up'"]),
         ("twin.yml", "tos: 106", "toss: 106", ["twin.yml:11", "Did you mean 'tos'"]),

@@ -199,7 +199,7 @@ def test_an_interrupted_run_keeps_its_finished_waves(plan, city):
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as process:
-        assert "spines: go" in process.stderr.readline()
+        assert any("spines: go" in line for line in process.stderr)
         process.send_signal(signal.SIGINT)
         report = json.loads(process.communicate()[0])
     assert (process.returncode, report["verdict"], report["not_run"]) == (

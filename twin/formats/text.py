@@ -17,6 +17,8 @@ _BOMS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+# Colour codes from a terminal, and the fences of a chat or a wiki.
+_PASTED = re.compile(r"\x1b\[[0-9;]*m|^```\w*[ \t]*$", re.M)
 # admin@leaf1:~$ show runningconfiguration all
 _PROMPT = re.compile(r"^(?:[\w.@()-]{1,99}(?::\S{0,200})?)?[$#>](?: .*)?$", re.M)
 
@@ -43,7 +45,19 @@ def read_text(path: Path, most: int = limits.FILE_BYTES) -> str:
         text = data.decode("cp1252", errors="replace")
     if "\0" in text:
         raise InputError(str(path), "it is not text in a known encoding", "Save it as UTF-8.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
+    return _PASTED.sub("", text)
+
+
+def _hint(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if not after.strip():
+        return "The file is empty." if not before else "The file ends early: copy it again."
+    if after.startswith(("//", "/*", "#")):
+        return "JSON has no comments, and SONiC would refuse the file. Remove this one."
+    if before.endswith(",") and after[0] in "]}":
+        return "Remove the comma after the last item."
+    return "Look there for a missing or extra comma, quote or brace."
 
 
 def read_json(path: Path) -> Any:
@@ -70,7 +84,7 @@ def parse_json(text: str, path: str) -> Any:
         raise InputError(
             f"{path}:{error.lineno}:{error.colno}",
             f"broken JSON ({error.msg})",
-            "Look there for a missing or extra comma, quote or brace.",
+            _hint(error),
         ) from None
     except (RecursionError, ValueError):
         raise InputError(path, "the JSON is too deep or too large", "Check the file.") from None
