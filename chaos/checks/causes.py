@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from chaos.checks.base import count
+from chaos.checks.convergence import slow_timers
 from twin.audit import audit
 from twin.audit.pools import egress_place
 from twin.audit.roce_path import landing
@@ -18,6 +19,7 @@ from twin.fabric.finding import Finding
 from twin.fabric.model import Fabric
 from twin.fabric.units import show_bytes, show_time
 from twin.lab.recording import Drop, Recording
+from twin.lab.silence import silences
 
 # reason -> the audit's families and rules that can explain it. No rules: any error of theirs.
 _SUSPECTS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
@@ -127,6 +129,12 @@ def of_drops(
         known = []
         if reason in _SUSPECTS and any(drop.kind != "cnp" for drop in own):
             known = suspects(recording, *_SUSPECTS[reason], fabrics)
+        if reason == "silent_loss":
+            ends = {drop.end for drop in own}
+            spells = (spell for spell in silences(recording.actions) if spell.end in ends)
+            known = [
+                finding for spell in spells for finding in slow_timers(recording.fabric, spell)
+            ]
         # What lies at a drop, or just upstream of it, is the likelier cause.
         near = [
             n

@@ -1,18 +1,58 @@
 """Import, audit and rehearsal against a running lab."""
 
 import json
+import select
 import shutil
+import socket
+import threading
+from contextlib import ExitStack, contextmanager, suppress
 
 import twin
 from tests.live.support import on
 from tests.support import PILOT, cli, cli_json, edit_config, errors, verdicts
+from twin.backends.live import credentials, registry
+from twin.backends.live.client import Client
 from twin.lab.shell import Shell
 
 WRONG_MAP = "sonic-db-cli CONFIG_DB HSET 'DSCP_TO_TC_MAP|ROCE' 26 0"
 
 
+@contextmanager
+def on_loopback(node, known_hosts):
+    """A port on 127.0.0.1 that leads to a node's sshd, for one connection."""
+    entry = registry.choose(None)
+
+    def relay():
+        with server.accept()[0] as near, Client(entry).dial(node) as far, suppress(OSError):
+            far.setblocking(True)
+            while ready := select.select([near, far], [], [], 120)[0]:
+                if not (data := ready[0].recv(65536)):
+                    return
+                (far if ready[0] is near else near).sendall(data)
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        key = (entry.folder / credentials.KNOWN_HOSTS).read_text().split(maxsplit=1)[1]
+        with known_hosts.open("a") as file:
+            file.write(f"[127.0.0.1]:{port} {key.strip()}\n")
+        threading.Thread(target=relay, daemon=True).start()
+        yield f"--ssh=admin@127.0.0.1:{port}"
+
+
+def test_a_switch_with_an_unknown_host_key_is_refused(live, tmp_path):
+    key = registry.choose(None).folder / credentials.KEY
+    with on_loopback("leaf1", tmp_path / "elsewhere") as target:
+        done = cli("import", tmp_path / "out", target, "--key", key, HOME=str(tmp_path))
+    assert (done.returncode, "known host key" in done.stderr) == (2, True)
+
+
 def test_a_lab_imported_over_ssh_has_the_same_verdicts(editable, tmp_path):
-    assert cli("import", tmp_path / "sound", "--lab").returncode == 0
+    (tmp_path / ".ssh").mkdir()
+    key, known = registry.choose(None).folder / credentials.KEY, tmp_path / ".ssh/known_hosts"
+    with ExitStack() as stack:
+        targets = [stack.enter_context(on_loopback(name, known)) for name in editable.switches]
+        done = cli("import", tmp_path / "sound", *targets, "--key", key, HOME=str(tmp_path))
+    assert done.returncode == 0, done.stderr
     cables = [
         {frozenset(k.ends) for k in twin.load(path).links} for path in (PILOT, tmp_path / "sound")
     ]
