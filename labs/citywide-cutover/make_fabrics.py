@@ -32,7 +32,11 @@ def make_lossy(tables):
 def make_fabrics(folder, leaves=8, hosts_per_leaf=4):
     target, current = folder / "target", folder / "current"
     shape = [f"--leaves={leaves}", f"--hosts-per-leaf={hosts_per_leaf}"]
-    subprocess.run([sys.executable, "-m", "chaos.cli", "new", target, *shape], check=True)
+    subprocess.run(
+        [sys.executable, "-m", "chaos.cli", "new", target, *shape],
+        check=True,
+        stdout=subprocess.DEVNULL,
+    )
     shutil.copytree(target, current)
     for switch in (current / "configs").iterdir():
         edit_switch(current, switch.name, make_lossy)

@@ -1,6 +1,7 @@
 """The changes, each in its true class.
 
-BREAKS loses RoCE packets, transfers or management. DEGRADES only costs speed, margin or safety.
+BREAKS loses RoCE packets, transfers, or management or its isolation.
+DEGRADES costs speed or margin.
 HARMLESS changes nothing that matters. The classes are reasoned from SONiC's behaviour.
 """
 
@@ -298,6 +299,7 @@ BREAKS = [
     Mutant("a NIC with the wrong dscp2prio", HOSTS, nic(dscp2prio={26: 4}), "nic"),
     Mutant("an ack timeout shorter than a pause", HOSTS, nic(ack_timeout=5), "nic"),
     Mutant("an ack timeout of never", HOSTS, nic(ack_timeout=0), "nic"),
+    Mutant("no control-plane ACL", (LEAF,), config({"ACL_RULE": None}), "ACL_TABLE"),
 ]
 
 DEGRADES = [
@@ -344,13 +346,6 @@ DEGRADES = [
         config({"PORT/{port}/mtu": "4200"}),
         "PORT",
         "longer packets are dropped",
-    ),
-    Mutant(
-        "no control-plane ACL",
-        (LEAF,),
-        config({"ACL_RULE": None}),
-        "ACL_TABLE",
-        "over the data plane",
     ),
     Mutant(
         "another weight on one switch",
