@@ -26,6 +26,7 @@ class ManagementIsolated(Check):
     """Under `faults.OobmDown`, no route changes, and no host reaches a switch's SSH or SNMP."""
 
     data_plane: ClassVar[bool] = False
+    waivable: ClassVar[bool] = True
 
     def judge(self, recording: Recording) -> Result:
         cuts = [action for action in recording.actions if isinstance(action, CutOobm)]
