@@ -130,3 +130,22 @@ def test_names_from_files_cannot_steer_the_terminal(folder):
     output = cli("test", folder, "-k", "test_configuration").stdout
     assert r"R\x1b[2J" in output
     assert "\x1b" not in output
+
+
+@pytest.mark.parametrize(
+    ("names", "chip"),
+    [
+        (
+            "qos-mellanox4600c-c64-remap-disabled buffers-mellanox4600c-t1-dynamic-remap-disabled",
+            "spectrum3",
+        ),
+        ("whole-s6000-t0-oldrefs", "trident2"),
+    ],
+)
+def test_vendors_stock_settings_pass_when_the_hosts_use_their_class(tmp_path, names, chip):
+    templates = [f"--template={corpus(f'sonic/configs/{name}.json')}" for name in names.split()]
+    assert cli("new", tmp_path / "new", *templates, "--pfcwd", "--chip", chip).returncode == 0
+    edit_text(tmp_path / "new/twin.yml", "dscp: 26", "dscp: 3")
+    edit_text(tmp_path / "new/twin.yml", "tos: 106", "tos: 14\n    dscp2prio: {3: 3}")
+    status, report = cli_json("test", tmp_path / "new")
+    assert (status, errors(report)) == (0, set())

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from twin.audit.classes import unapplied
-from twin.audit.pools import port_count
+from twin.audit.pools import port_count, xoff_point
 from twin.audit.roce_path import Landing, by_switch, landings
 from twin.audit.spot import Spot, spot
 from twin.fabric.model import Endpoint, Fabric
@@ -42,9 +42,7 @@ def _late(own: list[Landing]) -> Iterator[Spot]:
         if not wred or not wred.marks or (wred, at.profile) in seen:
             continue
         seen.add((wred, at.profile))
-        depths = {
-            n: 2 * at.switch.buffers.limit(at.profile, n) for n in range(2, max(ports, 2) + 1)
-        }
+        depths = {n: 2 * xoff_point(at, n) for n in range(2, max(ports, 2) + 1)}
         if busy := next((n for n, depth in depths.items() if depth <= wred.min_bytes), None):
             message = (
                 f"Marking starts at {wred.min_bytes} bytes, but from {busy} busy ports of {ports} "

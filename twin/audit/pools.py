@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from twin.audit.roce_path import Landing, by_switch, frame_bytes
 from twin.audit.spot import Spot, spot
@@ -13,6 +14,15 @@ from twin.fabric.units import show_bytes
 
 def port_count(own: list[Landing]) -> int:
     return max(own[0].switch.port_count or 0, len({at.end for at in own}))
+
+
+def xoff_point(at: Landing, busy: int) -> int:
+    """Where each of `busy` ports pauses, once the production switch's other ports have reserved."""
+    profile, pool = at.profile, at.switch.buffers.pools[at.profile.pool]
+    unlisted = max(0, (at.switch.port_count or 0) - len(at.switch.ports))
+    each = profile.reserved + (0 if pool.headroom_bytes else profile.xoff)
+    shared = max(0, pool.shared_bytes - unlisted * each)
+    return profile.limit(replace(pool, shared_bytes=shared), busy)
 
 
 def _exhausted(at: Landing, frame: int) -> Iterator[Spot]:
@@ -74,9 +84,9 @@ def _egress(at: Landing, ports: int) -> Iterator[Spot]:
     buffers = at.switch.buffers
     queue = buffers.queue(at.port.name, at.queue)
     holds = buffers.limit(queue)
-    senders = next((n for n in range(1, ports) if n * buffers.limit(at.profile, n) > holds), None)
+    senders = next((n for n in range(1, ports) if n * xoff_point(at, n) > holds), None)
     if queue.name and senders:
-        admitted = (ports - 1) * buffers.limit(at.profile, ports - 1)
+        admitted = (ports - 1) * xoff_point(at, ports - 1)
         message = (
             f"RoCE's egress queue holds {show_bytes(holds)}, which {senders} busy "
             f"{'port fills' if senders == 1 else 'ports fill'} before ingress pauses, "

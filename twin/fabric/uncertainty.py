@@ -11,7 +11,7 @@ from twin.fabric.switch import Switch
 from twin.fabric.units import show_time
 
 # The smallest and largest cells among the chips that SONiC runs on.
-_CELLS = (96, 512)
+_CELLS, _SPECTRUM_CELLS = (96, 512), (96, 256)
 _UNMODELLED_TABLES = {
     "MUX_CABLE": "dual-ToR MUX_CABLE",
     "MCLAG_DOMAIN": "MCLAG",
@@ -102,8 +102,8 @@ def alternatives(fabric: Fabric, *, failed: bool) -> list[tuple[str, Fabric]]:
     Values that can only help are tried only for a result that `failed`.
     """
     found = []
-    if any(switch.chip.assumed for switch in fabric.switches.values()):
-        for cell in _CELLS:
+    if guessed := [switch.chip for switch in fabric.switches.values() if switch.chip.assumed]:
+        for cell in _SPECTRUM_CELLS if all(chip.spectrum for chip in guessed) else _CELLS:
             switches = {
                 name: replace(s, chip=replace(s.chip, cell_bytes=cell)) if s.chip.assumed else s
                 for name, s in fabric.switches.items()
