@@ -141,6 +141,11 @@ def test_the_digest_is_the_same_compiled_or_interpreted_under_any_hash_seed(tmp_
             {"wrong_cos_map": {"node": "spine2", "at": "950us", "duration": "200us"}},
             {"pause_storm": {"host": "host2", "at": "1ms", "duration": "700ms"}},
             {"saturate": {"duration": "100us"}},
+            {"bit_errors": {"between": ["host3"], "rate": 1e-7, "duration": "500us"}},
+            {"degraded_link": {"between": ["leaf2"], "speed": "60G", "duration": "300us"}},
+            {"added_delay": {"between": ["host4"], "delay": "1us", "duration": "300us"}},
+            {"silent_loss": {"between": ["host8"], "at": "50us", "duration": "5us"}},
+            {"cpu_flood": {"switch": "leaf2", "duration": "70ms"}},
         ],
     }
     path = tmp_path / "scenario.yml"
