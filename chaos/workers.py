@@ -106,7 +106,7 @@ class _Cluster:
         try:
             while not ticket.done():
                 try:
-                    self._dask.wait([ticket], timeout=1)
+                    ticket.exception(timeout=1)
                 except TimeoutError:
                     self._client.wait_for_workers(1, timeout=_PATIENCE_S)
             return ticket.result()
