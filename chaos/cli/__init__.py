@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import traceback
 import warnings
 
 from chaos.cli.check import check
@@ -33,4 +34,9 @@ def main() -> None:
         app(prog_name="twin")
     except TwinError as error:
         say(f"twin: {error}", colour="red", err=True)
+        sys.exit(2)
+    except Exception:
+        # Python's own status would be 1, which means that the fabric failed.
+        traceback.print_exc()
+        say("twin: this is a bug in roce-twin, and nothing was judged.", colour="red", err=True)
         sys.exit(2)
