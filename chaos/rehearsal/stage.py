@@ -8,8 +8,6 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
-from twin.lab.shell import Shell
-
 import twin
 from chaos.rehearsal.change import Change, applied, change
 from chaos.rehearsal.plan import filled
@@ -19,6 +17,7 @@ from twin.formats.config_db import dump
 from twin.lab.action import Action
 from twin.lab.backend import UNTIL_PS, Backend
 from twin.lab.recording import Recording
+from twin.lab.shell import Shell
 from twin.lab.transfer import Transfer
 
 _FILE = "/tmp/twin-rehearsal.json"

@@ -6,7 +6,6 @@ import jsonpatch
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from twin.formats.gate import check_change
 
 import twin
 from chaos.rehearsal.change import change
@@ -15,6 +14,7 @@ from tests.rehearsal.conftest import WAVES
 from tests.support import cli, cli_json, edit_config, errors
 from twin.fabric.config import Config
 from twin.formats.config_db import patched
+from twin.formats.gate import check_change
 
 ROWS = st.dictionaries(st.sampled_from(["a", "b/c", "d~e"]), st.sampled_from(["1", "2", ["x"]]))
 TABLES = st.dictionaries(

@@ -14,8 +14,8 @@ from twin.fabric.model import Fabric
 @cache
 def _margins(
     xoff: int, frame: int, cell: int, mbps: int, metres: float, reverse_mtu: int, reaction: float
-) -> tuple[int, int]:
-    """The headroom that full frames need, and the smallest frame from which all larger are safe."""
+) -> tuple[int, int, int]:
+    """The headroom that full frames need, that which the smallest need, and the smallest safe."""
 
     def needed(size: int) -> int:
         return wire.headroom_needed(
@@ -28,7 +28,7 @@ def _margins(
         )
 
     unsafe = (size for size in range(frame, wire.SMALLEST_FRAME - 1, -1) if needed(size) > xoff)
-    return needed(frame), next(unsafe, wire.SMALLEST_FRAME - 1) + 1
+    return needed(frame), needed(wire.SMALLEST_FRAME), next(unsafe, wire.SMALLEST_FRAME - 1) + 1
 
 
 def audit(fabric: Fabric) -> Iterator[Spot]:
@@ -42,7 +42,7 @@ def audit(fabric: Fabric) -> Iterator[Spot]:
         largest = min(mtus[-1], nic.settings.mtu) if nic else mtus[-1]
         payload, xoff = wire.path_mtu(min(largest, mtus[-2])), at.profile.xoff
         metres, mbps = fabric.cable_m(link), fabric.speed(link)
-        needed, smallest = _margins(
+        needed, for_any, smallest = _margins(
             xoff,
             payload + wire.ROCE_BYTES,
             at.switch.chip.cell_bytes,
@@ -67,7 +67,10 @@ def audit(fabric: Fabric) -> Iterator[Spot]:
                 f"xoff {xoff} holds for RoCE at path MTU {payload} at {on}, but small frames waste "
                 f"buffer cells: at line rate, the smallest safe frame size is {smallest} bytes."
             )
-            fix = "Raise xoff if hosts send long bursts of smaller RoCE frames."
+            fix = (
+                f"Raise xoff to {for_any} to hold bursts of small frames too, such as ACKs that "
+                f"a long pause has bunched up."
+            )
             yield spot(
                 "small-frames", at.end, "BUFFER_PROFILE", at.profile.name, message, fix, "warning"
             )
