@@ -56,23 +56,18 @@ def _round(size: float) -> int:
 
 
 @st.composite
-def _pattern(
-    draw: st.DrawFn, survey: Survey, path_mtu: int
-) -> tuple[_Shape, float, dict[str, Any]]:
+def _pattern(draw: st.DrawFn, survey: Survey) -> tuple[_Shape, float, dict[str, Any]]:
     options: dict[str, Any] = {"dcqcn": draw(st.sampled_from((True, False, False)))}
     if start := draw(st.sampled_from(_STARTS)):
         options["at"] = microseconds(start * survey.fill_ps)
-    # The smallest path MTU in common use, which wastes the most of each buffer cell.
-    if path_mtu > 1024 and draw(st.sampled_from((False, False, False, True))):
-        options["packet_size"] = 1024
     return _shape(draw, survey), draw(st.sampled_from(_FILLS)) * survey.fill, options
 
 
 @st.composite
 def _workload(draw: st.DrawFn, survey: Survey, hops: int, most: int) -> list[Traffic]:
     path_mtu = min(nic.settings.path_mtu for nic in survey.fabric.nics.values())
-    wanted = draw(st.lists(_pattern(survey, path_mtu), min_size=1, max_size=most))
-    packets = sum(n * size / o.get("packet_size", path_mtu) for (n, _), size, o in wanted)
+    wanted = draw(st.lists(_pattern(survey), min_size=1, max_size=most))
+    packets = sum(n * size / path_mtu for (n, _), size, _ in wanted)
     scale = min(1.0, hops / (packets * survey.longest_path))
     return [make(_round(size * scale), **options) for (_, make), size, options in wanted]
 

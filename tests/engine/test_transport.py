@@ -3,7 +3,7 @@
 import pytest
 
 from chaos import faults, traffic
-from tests.support import configured, one_switch, play, with_nics
+from tests.support import PROFILE_40M, configured, one_switch, play, with_nics
 from twin import Transfer
 from twin.fabric.units import US
 
@@ -91,3 +91,27 @@ def test_paced_flows_that_share_a_nic_each_keep_their_rate(pilot):
     writes = [traffic.Write("host1", "host2", rate * 200_000, rate=f"{rate}G") for rate in rates]
     for flow in play(pilot, writes).flows:
         assert flow.completion_ps == pytest.approx(1.6e9 * 4178 / 4096, rel=0.01)
+
+
+def test_a_paused_responder_owes_one_ack(pilot):
+    # host2 cannot send, because its own write has filled its port's buffer.
+    blocked = (
+        traffic.Write("host2", "host1", "9MB", dcqcn=False),
+        faults.PauseStorm("host1", duration="9ms"),
+    )
+    run = play(pilot, blocked, traffic.Write("host3", "host2", "20MB", at="1ms"))
+    sent = next(port for port in run.counters.ports if port.end.node == "host2")
+    assert sent.tx_packets - sent.data_packets == 1
+    assert run.flows[1].status == 0
+    assert run.ledger.balanced
+
+
+@pytest.mark.parametrize(("xoff", "loses"), [("54272", True), ("130000", False)])
+def test_acks_that_bunch_in_a_paused_queue_need_headroom_for_small_frames(pilot, xoff, loses):
+    fabric = configured(pilot, "*", {f"BUFFER_PROFILE/{PROFILE_40M}/xoff": xoff})
+    writes = (
+        traffic.Write("host1", "host6", "28MB", dcqcn=False),
+        traffic.Write("host7", "host4", "60MB"),
+    )
+    run = play(fabric, writes, faults.PauseStorm("host6", duration="5ms"), seed=2)
+    assert {(d.kind, d.reason) for d in run.drops} == ({("ack", "headroom")} if loses else set())

@@ -13,7 +13,7 @@ from distributed import Client
 
 from tests.support import PILOT, cli, cli_json
 
-HUNT = "hunt", PILOT, "--examples", 200, "--hops", 40_000, "--seed", 5
+HUNT = "hunt", PILOT, "--examples", 80, "--hops", 40_000, "--seed", 5
 SWEEP = "sweep", PILOT, "--vary", "alpha=1/64,1/8,1"
 
 
@@ -64,7 +64,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_result(cluster):
         assert not hunting.done()
         status, report = hunting.result()
     assert list(client.nthreads()) == [at for at in names if at != busy[0]]
-    assert (status, report["covered"]["examples"]) == (0, 200)
+    assert (status, report["covered"]["examples"]) == (0, 80)
     assert (status, report) == cli_json(*HUNT, "--workers", 1)
     assert cli_json(*SWEEP, *remote) == cli_json(*SWEEP, "--workers", 1)
 

@@ -81,6 +81,12 @@ class Ledger:
         packet.behind = self.spare
         self.spare = packet
 
+    def recall(self, packet: Packet) -> None:
+        """Take back a packet that never left its NIC."""
+        self.sent -= 1
+        packet.behind = self.spare
+        self.spare = packet
+
     def drop(self, packet: Packet, port: Port, reason: str) -> None:
         key = (int(port.index << 8 | packet.priority << 4 | packet.kind), reason)
         loss = self.open.get(key)

@@ -9,7 +9,7 @@ from mypy_extensions import i64
 from twin.engine.clock import IDLE, Event
 from twin.engine.flow import Flow, Sender
 from twin.engine.ledger import MTU, NIC_FULL, NO_ROUTE, Ledger
-from twin.engine.packet import BEST_EFFORT, DATA, ETHERNET_BYTES, Fifo, Packet
+from twin.engine.packet import ACK, BEST_EFFORT, DATA, ETHERNET_BYTES, Fifo, Packet
 from twin.engine.port import Port
 from twin.engine.scheduler import Scheduler
 
@@ -115,9 +115,21 @@ class Nic(Port):
 
     def send(self, packet: Packet) -> None:
         """Send a packet ahead of the flows of its priority."""
-        self.lanes[packet.priority].urgent.push(packet)
+        urgent = self.lanes[packet.priority].urgent
+        if packet.kind == ACK and urgent.length:
+            self._coalesce(urgent, packet.flow)
+        urgent.push(packet)
         self.backlog |= 1 << packet.priority
         self.kick()
+
+    def _coalesce(self, urgent: Fifo, flow: Flow) -> None:
+        """ACKs are cumulative, so a paused responder owes one, and not a queue of them."""
+        for _ in range(urgent.length):
+            waiting = urgent.pop()
+            if waiting.kind == ACK and waiting.flow is flow:
+                self.ledger.recall(waiting)
+            else:
+                urgent.push(waiting)
 
     def line_up(self, sender: Sender) -> None:
         priority: i64 = self.priority_of[sender.own_tos() >> 2]
