@@ -155,7 +155,7 @@ BREAKS = [
         config({f"{PROFILE}/pool": "gone"}),
         "BUFFER_PROFILE",
     ),
-    Mutant("a cable far longer than stated", PORTS, cable("300m"), "BUFFER_PROFILE"),
+    Mutant("a cable far longer than stated", PORTS, cable("1km"), "BUFFER_PROFILE"),
     Mutant(
         "headroom a few packets short on a long 400G link",
         (Place("spine2"), Place("leaf1")),

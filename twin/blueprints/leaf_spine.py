@@ -145,7 +145,7 @@ class _Plan:
         ports = {"leaf": o.hosts_per_leaf + o.spines, "spine": o.leaves + 1}
         self.templates = {
             role: self.own.get(role)
-            or reference.reference(self.speed, set(self.cables.values()), count)
+            or reference.reference(self.speed, set(self.cables.values()), {uplink}, count)
             for role, count in ports.items()
         }
 

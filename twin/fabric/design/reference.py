@@ -16,28 +16,34 @@ _CELL = CHIPS["reference"].cell_bytes
 PORT = "Ethernet0"
 
 
+def _needed(speed: int, cable: str, frame: int) -> int:
+    return wire.headroom_needed(
+        frame=frame,
+        cell=_CELL,
+        mbps=speed,
+        metres=units.length_m(cable),
+        reverse_mtu=9100,
+        reaction=wire.reaction_bytes(speed),
+    )
+
+
 def headroom(speed: int, cable: str) -> int:
     """Enough for full frames at path MTU 1024 and up behind a jumbo frame, and a tenth more."""
-    needed = max(
-        wire.headroom_needed(
-            frame=payload + wire.ROCE_BYTES,
-            cell=_CELL,
-            mbps=speed,
-            metres=units.length_m(cable),
-            reverse_mtu=9100,
-            reaction=wire.reaction_bytes(speed),
-        )
-        for payload in (1024, 2048, 4096)
-    )
+    needed = max(_needed(speed, cable, size + wire.ROCE_BYTES) for size in (1024, 2048, 4096))
     return math.ceil(needed * 1.1 / 1024) * 1024
+
+
+def _headroom_between_switches(speed: int, cable: str) -> int:
+    """Enough for any frame: ACKs bunch up in a paused queue, and leave it at line rate."""
+    return math.ceil(_needed(speed, cable, wire.SMALLEST_FRAME) / 1024) * 1024
 
 
 def _identity() -> dict[str, str | list[str]]:
     return {str(index): str(index) for index in range(8)}
 
 
-def _tables(speed: int, cables: set[str], ports: int) -> MutableTables:
-    # Every port can fill its headroom at once, so the pool is never oversubscribed.
+def _tables(speed: int, cables: set[str], uplinks: set[str], ports: int) -> MutableTables:
+    # With full frames, every port can pause at once.
     shared_headroom = ports * max(headroom(speed, cable) for cable in cables)
     memory = max(_MEMORY * ports // PORTS, _MEMORY, 4 * shared_headroom)
     classes = {26: "3", 48: "6"}
@@ -114,16 +120,23 @@ def _tables(speed: int, cables: set[str], ports: int) -> MutableTables:
             "size": "4608",
             "xon": "4608",
             "xon_offset": "18432",
-            "xoff": str(headroom(speed, cable)),
+            "xoff": str(
+                (_headroom_between_switches if cable in uplinks else headroom)(speed, cable)
+            ),
             "dynamic_th": "-3",
         }
     return tables
 
 
-def reference(speed: int, cables: set[str], ports: int) -> Template:
-    """The template for links of this speed and these lengths, on a switch of at least `ports`."""
+def reference(speed: int, cables: set[str], uplinks: set[str], ports: int) -> Template:
+    """The template for links of this speed and these lengths, on a switch of at least `ports`.
+
+    `uplinks` are those of the lengths that are used between switches.
+    """
     ports = max(ports, PORTS)
-    return Template("the reference template", _tables(speed, cables, ports), port_count=ports)
+    return Template(
+        "the reference template", _tables(speed, cables, uplinks, ports), port_count=ports
+    )
 
 
 def watchdog(*, faces_host: bool) -> dict[str, str | list[str]]:
