@@ -100,7 +100,7 @@ def _shrunk(
 
 
 def _conclusion(coverage: Coverage, withheld: Result | None) -> Result:
-    if withheld:
+    if withheld is not None:
         return withheld
     if not coverage.filled:
         fix = "Allow more --examples, --time or --hops"
@@ -139,7 +139,7 @@ def hunt(
                 workers.stop()
                 return _shrunk(Trials(fabric, own_seed), example, coverage, tell)
             # One that would have failed says more than one that would have passed.
-            if trial.withheld and (not withheld or trial.withheld.findings):
+            if trial.withheld is not None and (withheld is None or trial.withheld.findings):
                 withheld = trial.withheld
             if coverage.examples == 1:
                 journal = Journal(software=trial.journal.software, basis=trial.journal.basis)
