@@ -1,30 +1,37 @@
-# Every target does its own set-up. Only lab-up and lab-down need root, and they ask sudo for it.
+# Every target does its own set-up. Only lab-up, lab-down and images need root, and they ask sudo for it.
 PYTHON ?= python3
 TOPOLOGY ?= topologies/pilot
-BACKEND ?= netns
 BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 # -B, so that root leaves no files of its own in the checkout.
-ROOT_TWIN = $(SUDO) env $(foreach v,TWIN_RUN_DIR TWIN_CACHE_DIR TWIN_DEBIAN_MIRROR,$(if $($v),"$v=$($v)")) \
-	$(BIN)/python -B -m chaos.cli
+PASSED := PATH DOCKER_HOST TWIN_RUN_DIR TWIN_CACHE_DIR TWIN_DEBIAN_MIRROR TWIN_ACCELERATOR
+ROOT_TWIN = $(SUDO) env $(foreach v,$(PASSED),$(if $($v),"$v=$($v)")) $(BIN)/python -B -m chaos.cli
+SOFTWARE = $(if $(SWITCHES),--switches "$(SWITCHES)") $(if $(HOSTS),--hosts "$(HOSTS)")
+RUNNING = $(shell $(BIN)/twin status $(if $(LAB),--lab "$(LAB)") 2>/dev/null \
+	| sed -n '1s/^Lab [^ ]* on \([a-z]*\),.*/\1/p')
 
 .DEFAULT_GOAL := help
-.PHONY: help chaos lab-up lab-test lab-down test lint format bench mutants fidelity engine clean
+.PHONY: help chaos lab-up lab-test lab-down images mmdebstrap test lint format bench mutants fidelity engine clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 chaos: engine ## Run the stock chaos suites (TOPOLOGY=topologies/pilot)
-	$(BIN)/twin test "$(TOPOLOGY)"
+	$(BIN)/twin test "$(TOPOLOGY)" --report out/report.html --record out/recording.json
 
-lab-up: engine ## Bring up a live lab with real BGP, SSH and RoCEv2 frames (TOPOLOGY=, LAB=)
+lab-up: mmdebstrap ## Bring up a live lab (TOPOLOGY=, BACKEND=, SWITCHES=, HOSTS=, LAB=)
+	@$(ROOT_TWIN) up "$(TOPOLOGY)" $(if $(BACKEND),--backend "$(BACKEND)") $(SOFTWARE) $(if $(LAB),--name "$(LAB)")
+
+lab-test: engine ## Run the stock chaos suites on the live lab
+	$(BIN)/twin test "$(TOPOLOGY)" --backend "$(or $(BACKEND),$(RUNNING),netns)" $(SOFTWARE)
+
+images: mmdebstrap ## Build the stand-in's Docker image (HOSTS=soft-roce: the guests' image)
+	@$(ROOT_TWIN) images $(if $(HOSTS),--hosts "$(HOSTS)")
+
+mmdebstrap: engine
 	@if $(BIN)/twin doctor | grep -q 'missing  mmdebstrap' && command -v apt-get >/dev/null; then \
 		echo "Installing mmdebstrap, which builds the lab image..."; \
 		$(SUDO) sh -c 'apt-get update -qq && apt-get install -y -qq --no-install-recommends mmdebstrap debian-archive-keyring' >/dev/null; fi
-	@$(ROOT_TWIN) up "$(TOPOLOGY)" --backend "$(BACKEND)" $(if $(LAB),--name "$(LAB)")
-
-lab-test: engine ## Run the stock chaos suites on the live lab
-	$(BIN)/twin test "$(TOPOLOGY)" --backend "$(BACKEND)"
 
 lab-down: .venv/.installed ## Remove the live lab
 	@$(ROOT_TWIN) down $(if $(LAB),--lab "$(LAB)")

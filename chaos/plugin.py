@@ -20,6 +20,8 @@ _TEST = pytest.StashKey[str]()
 _OPTIONS = {
     "topology": ("PATH", "", "the fabric: a containerlab topology file, or its folder"),
     "backend": ("NAME", "sim", "the backend that runs it (default: sim)"),
+    "switches": ("NAME", "", "with containerlab: sonic-vs or stand-in (default: the topology's)"),
+    "hosts": ("NAME", "", "in a live lab: scapy or soft-roce (default: as twin.yml says)"),
     "seed": ("N", "0", "the seed from which each test's own follows (default: 0)"),
 }
 
@@ -64,7 +66,10 @@ def lab(request: pytest.FixtureRequest) -> Iterator[Lab]:
     else:
         try:
             timelines = config.getoption("twin_timelines")
-            backend = twin.open(topology, _option(config, "backend"), timelines=timelines)
+            software = {name: _option(config, name) or None for name in ("switches", "hosts")}
+            backend = twin.open(
+                topology, _option(config, "backend"), timelines=timelines, **software
+            )
         except twin.TwinError as error:
             problem = str(error)
     if problem:

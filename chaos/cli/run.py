@@ -18,6 +18,7 @@ from chaos.cli.outcome import (
     finish,
     say_verdict,
 )
+from twin.cli.options import HostsOption, SwitchesOption
 from twin.cli.output import say
 
 
@@ -44,6 +45,8 @@ def run(
     path: PathArgument,
     scenario: Annotated[Path, typer.Argument(metavar="SCENARIO", help="A scenario file.")],
     backend: BackendOption = "sim",
+    switches: SwitchesOption = None,
+    hosts: HostsOption = None,
     seed: Annotated[int | None, typer.Option(help="Overrides the scenario's seed.")] = None,
     report: ReportOption = None,
     record: RecordOption = None,
@@ -60,7 +63,8 @@ def run(
     plan = read_scenario(scenario, fabric)
     seed = plan.seed if seed is None else seed
     keeper = Keeper(report, record)
-    with closing(twin.open(fabric, backend, timelines=keeper.wanted)) as opened:
+    opened = twin.open(fabric, backend, timelines=keeper.wanted, switches=switches, hosts=hosts)
+    with closing(opened):
         lab = Lab(opened, seed=seed)
         lab.journal.keep = keeper.wanted
         try:

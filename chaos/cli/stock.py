@@ -80,6 +80,8 @@ def run_stock_suites(
     path: Path,
     *,
     backend: str,
+    switches: str | None = None,
+    hosts: str | None = None,
     seed: int,
     junit: Path | None,
     only: str,
@@ -94,6 +96,7 @@ def run_stock_suites(
     arguments += ["--assert=plain", "--capture=no", "--tb=short", "-o", "junit_family=xunit1"]
     arguments += ["-o", "junit_suite_name=roce-twin", f"-k={only}", f"--twin-seed={seed}"]
     arguments += [f"--twin-topology={path.resolve()}", f"--twin-backend={backend}"]
+    arguments += [f"--twin-switches={switches or ''}", f"--twin-hosts={hosts or ''}"]
     arguments += ["--twin-timelines"] * keeper.wanted
     if junit:
         try:

@@ -17,6 +17,7 @@ from chaos.cli.outcome import (
     finish,
     say_verdict,
 )
+from twin.cli.options import HostsOption, SwitchesOption
 from twin.cli.output import say, wrapped
 
 
@@ -40,6 +41,8 @@ def _say_test(test: dict[str, Any], *, verbose: bool, err: bool) -> None:
 def stock_suites(
     path: PathArgument,
     backend: BackendOption = "sim",
+    switches: SwitchesOption = None,
+    hosts: HostsOption = None,
     seed: Annotated[int, typer.Option(help="Each test's own seed follows from it.")] = 0,
     junit: Annotated[
         Path | None, typer.Option(metavar="FILE.xml", help="Also write JUnit XML.")
@@ -64,6 +67,8 @@ def stock_suites(
     result = run_stock_suites(
         path,
         backend=backend,
+        switches=switches,
+        hosts=hosts,
         seed=seed,
         junit=junit,
         only=only,

@@ -33,6 +33,8 @@ def machine():
     home.chmod(0o755)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TWIN_RUN_DIR", str(home))
+        # With no Docker, `twin up` takes netns on every machine.
+        patch.setenv("DOCKER_HOST", f"unix://{home}/no-docker")
         patch.delenv("SUDO_UID", raising=False)
         yield home
         for entry in registry.labs():

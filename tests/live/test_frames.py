@@ -1,38 +1,39 @@
-"""The codec and the hosts' transport. These need no lab.
-
-soft-roce.pcap was sent by Linux 6.1's rdma_rxe: RC SEND, WRITE, READ and ACK.
-"""
-
-from pathlib import Path
+"""The codec and the hosts' transport. These need no lab."""
 
 import pytest
 from scapy.contrib.roce import AETH, BTH
 from scapy.layers.inet import IP
 from scapy.utils import RawPcapReader
 
+from tests.support import corpus
 from twin.backends.live.hosts import codec
 from twin.backends.live.hosts import frames as f
 from twin.backends.live.hosts.transport import Requester, Responder
 
-with RawPcapReader(str(Path(__file__).with_name("soft-roce.pcap"))) as reader:
-    CAPTURED = [frame for frame, _ in reader]
 THERE = codec.Address("02:00:00:00:00:01", "02:00:00:00:00:02", "192.0.2.1", "192.0.2.2", 49152, 17)
 BACK = codec.Address("02:00:00:00:00:02", "02:00:00:00:00:01", "192.0.2.2", "192.0.2.1", 49152, 16)
 
 
-def test_the_codec_round_trips_the_kernels_own_frames():
-    assert len(CAPTURED) == 48
-    assert [codec.encode(codec.decode(frame)) for frame in CAPTURED] == CAPTURED
-    assert all(map(f.icrc_holds, CAPTURED))
-    packets = [codec.decode(frame) for frame in CAPTURED]
+@pytest.fixture(scope="module")
+def captured():
+    """Sent by Linux 6.1's rdma_rxe: RC SEND, WRITE, READ and ACK."""
+    with RawPcapReader(str(corpus("roce/soft-roce.pcap"))) as reader:
+        return [frame for frame, _ in reader]
+
+
+def test_the_codec_round_trips_the_kernels_own_frames(captured):
+    assert len(captured) == 48
+    assert [codec.encode(codec.decode(frame)) for frame in captured] == captured
+    assert all(map(f.icrc_holds, captured))
+    packets = [codec.decode(frame) for frame in captured]
     assert {p[BTH].opcode for p in packets if codec.RETH in p} == {f.WRITE_FIRST, 0x0C}
     assert all(p[codec.RETH].length % 4096 == 0 for p in packets if codec.RETH in p)
     assert {p[BTH].opcode for p in packets if AETH in p} == {0x0D, 0x0F, f.ACKNOWLEDGE}
 
 
 @pytest.mark.parametrize("place", [f.SOURCE, f.UDP, f.OPCODE, f.PSN + 3, f.AFTER_BTH, -1])
-def test_a_changed_byte_breaks_the_icrc(place):
-    frame = bytearray(CAPTURED[0])
+def test_a_changed_byte_breaks_the_icrc(captured, place):
+    frame = bytearray(captured[0])
     frame[place] ^= 1
     assert not f.icrc_holds(bytes(frame))
 
@@ -52,8 +53,8 @@ def test_patched_frames_are_those_that_scapy_would_build(size, send):
     assert (codec.decode(ack)[AETH].msn, codec.encode(codec.decode(ack))) == (1, ack)
 
 
-def test_what_a_switch_rewrites_leaves_a_valid_frame():
-    frame = f.forwarded(CAPTURED[0], bytes(12), 107, 61) + CAPTURED[0][f.UDP :]
+def test_what_a_switch_rewrites_leaves_a_valid_frame(captured):
+    frame = f.forwarded(captured[0], bytes(12), 107, 61) + captured[0][f.UDP :]
     packet = codec.decode(frame)
     assert (packet[IP].tos, packet[IP].ttl, codec.encode(packet)) == (107, 61, frame)
 

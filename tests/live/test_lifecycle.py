@@ -113,5 +113,5 @@ def test_doctor_names_what_is_missing_and_its_fix(tmp_path):
         (tmp_path / name).symlink_to(shutil.which(name))
     bare = {"PATH": str(tmp_path), "TWIN_CACHE_DIR": str(tmp_path)}
     assert "sudo apt-get install mmdebstrap" in cli("doctor", **bare).stdout
-    done = cli("up", PILOT, **bare)
+    done = cli("up", PILOT, "--backend=netns", **bare)
     assert (done.returncode, done.stderr.count("\n"), "mmdebstrap" in done.stderr) == (2, 1, True)

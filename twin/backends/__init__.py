@@ -11,26 +11,35 @@ if TYPE_CHECKING:
     from twin.fabric.model import Fabric
     from twin.lab.backend import Backend
 
-LIVE_BACKENDS = ("netns",)
+LIVE_BACKENDS = ("netns", "containerlab")
 BACKENDS = ("sim", *LIVE_BACKENDS)
 
 
 def open(
-    fabric: Fabric | str | os.PathLike[str], backend: str = "sim", *, timelines: bool = False
+    fabric: Fabric | str | os.PathLike[str],
+    backend: str = "sim",
+    *,
+    timelines: bool = False,
+    switches: str | None = None,
+    hosts: str | None = None,
 ) -> Backend:
     """A backend that runs this fabric, or the one at this path. Close it when done.
 
     With `timelines`, which cost a little time, its Recordings hold `samples`.
+    In a live lab, `switches` is `sonic-vs` or `stand-in`, and `hosts` is `scapy` or `soft-roce`.
     """
+    from twin.backends.live.choice import Choice
     from twin.formats.loader import load
 
     if backend not in BACKENDS:
         raise unknown("", "backend", backend, BACKENDS)
+    choice = Choice(switches, hosts)
+    choice.check(backend)
     fabric = load(fabric) if isinstance(fabric, str | os.PathLike) else fabric
     if backend in LIVE_BACKENDS:
         from twin.backends.live.client import open_live
 
-        return open_live(fabric, backend, timelines)
+        return open_live(fabric, backend, timelines, choice)
     from twin.backends.sim import Sim
 
     return Sim(fabric, timelines=timelines)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from twin.cli.options import HostsOption, SwitchesOption, option
 from twin.cli.output import say
 from twin.errors import LabError, unknown
 
@@ -33,9 +34,17 @@ def running(name: str | None) -> Client:
     raise LabError("no lab is running. Run `make lab-up`, or `sudo twin up PATH`.")
 
 
+def _progress(text: str) -> None:
+    say(text + ("." if text.startswith("Note:") else "..."), err=True)
+
+
 def up(
     path: Annotated[Path, typer.Argument(metavar="PATH", help="A topology file, or its folder.")],
-    backend: Annotated[str, typer.Option(metavar="NAME", help="What runs the fabric.")] = "netns",
+    backend: Annotated[
+        str | None, option("NAME", "Default: containerlab if it has all it needs, or else netns.")
+    ] = None,
+    switches: SwitchesOption = None,
+    hosts: HostsOption = None,
     name: Annotated[
         str | None, typer.Option("--name", metavar="NAME", help="Default: the topology's name.")
     ] = None,
@@ -43,18 +52,22 @@ def up(
     """Bring up a live lab, and wait for its ports, BGP and SSH. Needs root."""
     from twin.backends import LIVE_BACKENDS
     from twin.backends.live import client, registry
+    from twin.backends.live.choice import Choice
     from twin.backends.live.launch import Launched
     from twin.formats.loader import load
 
-    if backend not in LIVE_BACKENDS:
+    if backend not in (None, *LIVE_BACKENDS):
         raise unknown("--backend", "live backend", backend, LIVE_BACKENDS)
-    began, fabric = time.monotonic(), load(path)
+    began, fabric, choice = time.monotonic(), load(path), Choice(switches, hosts)
+    if backend is None:
+        backend, reason = choice.backend(fabric)
+        say(f"Using the {backend} backend, because {reason}", err=True)
     name = name or registry.name_for(fabric.name)
     for entry in registry.labs():
-        if entry.name == name and entry.alive and client.runs(entry, fabric, backend):
+        if entry.name == name and entry.alive and client.runs(entry, fabric, backend, choice):
             say(f"The lab {name} is already up.")
             return
-    Launched(fabric, backend, name, progress=lambda text: say(f"{text}...", err=True)).keep()
+    Launched(fabric, backend, name, choice=choice, progress=_progress).keep()
     first = next(iter(fabric.switches))
     say(f"The lab {name} is up on {backend}, after {time.monotonic() - began:.1f} s.")
     say(f"Next: twin status, twin ssh {first}, twin test {path} --backend {backend}")
@@ -121,13 +134,32 @@ def ssh(
     os.execvp("ssh", openssh.command(client.entry, node, command or ()))
 
 
+def images(hosts: HostsOption = None) -> None:
+    """Build the stand-in's Docker image ahead of time, or the soft-RoCE guests'. Needs root."""
+    from twin.backends.live import doctor, image
+    from twin.backends.live.choice import SOFT_ROCE, Choice
+    from twin.backends.live.containerlab.plan import ensure_stand_in, stand_in_image
+    from twin.backends.live.containerlab.tools import Tools
+    from twin.backends.live.soft_roce.machines import RECIPE
+
+    Choice(hosts=hosts).check("netns")
+    if hosts == SOFT_ROCE:
+        doctor.require("netns", guests=True)
+        say(f"The soft-RoCE image is in {image.ensure(_progress, RECIPE).parent}.")
+    else:
+        doctor.require("containerlab")
+        ensure_stand_in(Tools.find(), _progress)
+        say(f"Docker has the image {stand_in_image()}.")
+
+
 def doctor() -> None:
     """Say which backends this machine can run, and how to mend those that it cannot."""
     from twin.backends import BACKENDS
+    from twin.backends.live.choice import USUAL_IMAGE
     from twin.backends.live.doctor import needs
 
     for backend in BACKENDS:
-        found = list(needs(backend))
+        found = list(needs(backend, [USUAL_IMAGE]))
         ready = all(need.met for need in found if need.essential)
         say(f"{backend}: {'ready' if ready else 'not ready'}", colour="green" if ready else "red")
         for need in found:

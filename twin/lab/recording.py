@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from twin.fabric.model import Endpoint, Fabric
@@ -265,6 +265,8 @@ class Recording:
     """When some switch's routes changed."""
     convergence_wall_s: tuple[float, ...] = ()
     """On a live lab, the wall time that routing took to settle after each change."""
+    nic_counters: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    """What rxe counted on each soft-RoCE NIC, under its own names."""
     assumptions: tuple[str, ...] = ()
     doubts: tuple[str, ...] = ()
     """Ways in which the lab itself misbehaved. Any one leaves the run unproven."""

@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from twin.backends.live import credentials, protocol, registry
+from twin.backends.live.choice import Choice
 from twin.backends.live.launch import Launched
 from twin.errors import LabError
 from twin.fabric.model import Fabric
@@ -102,26 +103,28 @@ def _essence(fabric: Fabric) -> Fabric:
     return replace(fabric, switches=switches, path=None, assumptions=())
 
 
-def runs(entry: registry.Entry, fabric: Fabric, backend: str) -> bool:
+def runs(entry: registry.Entry, fabric: Fabric, backend: str, choice: Choice) -> bool:
     """Whether a lab was made from the same files as this fabric."""
-    its_backend, booted = Client(entry).ask("booted")
-    return bool(its_backend == backend and _essence(booted) == _essence(fabric))
+    its_backend, booted, sonic, guests = Client(entry).ask("booted")
+    alike = its_backend == backend and choice.accepts(fabric, sonic, guests)
+    return alike and _essence(booted) == _essence(fabric)
 
 
-def open_live(fabric: Fabric, backend: str, timelines: bool) -> Live:
+def open_live(fabric: Fabric, backend: str, timelines: bool, choice: Choice) -> Live:
     """Join a lab that was made from the same files, or else bring up one for this process."""
     others = []
     for entry in registry.labs():
         if entry.private or not entry.alive:
             continue
         try:
-            if runs(entry, fabric, backend):
+            if runs(entry, fabric, backend, choice):
                 return Live(backend, entry, timelines)
         except LabError as error:
             others.append(str(error))
             continue
         others.append(
-            f"the lab {entry.name} was made from other files, or they have changed since."
+            f"the lab {entry.name} was made from other files or options, or the files "
+            f"have changed since."
         )
     if others and os.geteuid():
         raise LabError(f"{others[0]} Run `make lab-down lab-up` for this topology.")
@@ -130,6 +133,7 @@ def open_live(fabric: Fabric, backend: str, timelines: bool) -> Live:
         fabric,
         backend,
         name,
+        choice=choice,
         private=True,
         progress=lambda text: print(f"{text}...", file=sys.stderr),
     )

@@ -6,7 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,7 +44,7 @@ def _has_module(name: str, listed_in: str = "") -> bool:
     return any(f"/{name}.ko" in path.read_text() for path in lists if path.exists())
 
 
-def needs(backend: str) -> Iterator[Need]:
+def needs(backend: str, images: Iterable[str] = (), *, guests: bool = False) -> Iterator[Need]:
     """In order: one that is essential and not met may hide those after it."""
     if backend == "sim":
         from twin.engine import COMPILED
@@ -57,6 +57,7 @@ def needs(backend: str) -> Iterator[Need]:
     if not linux:
         return
     from twin.backends.live import image
+    from twin.backends.live.soft_roce.machines import RECIPE
 
     root = os.geteuid() == 0
     yield Need(
@@ -70,19 +71,29 @@ def needs(backend: str) -> Iterator[Need]:
     for name, listed_in in (("overlay", "/proc/filesystems"), ("veth", ""), ("bridge", "")):
         fix = f"Install this kernel's modules, then `sudo modprobe {name}`"
         yield Need(f"{name} in the kernel", _has_module(name, listed_in), fix)
-    if not image.location().exists():
+    if backend == "containerlab":
+        from twin.backends.live.containerlab import needs as containers
+
+        yield from containers.needs(images)
+    if guests:
+        fix = "Use `--hosts scapy`"
+        yield Need("an x86-64 machine, for soft-RoCE guests", os.uname().machine == "x86_64", fix)
+        fix = "Run `sudo modprobe tun`"
+        yield Need("tun in the kernel, for soft-RoCE guests", Path("/dev/net/tun").exists(), fix)
+    if not all(image.location(recipe).exists() for recipe in [image.LAB, *[RECIPE] * guests]):
         yield _program(
             "mmdebstrap", "mmdebstrap debian-archive-keyring", "to build the lab image once"
         )
     yield _program("ssh", "openssh-client", "for `twin ssh`", essential=False)
 
 
-def obstacle(backend: str) -> str | None:
+def obstacle(backend: str, images: Iterable[str] = (), *, guests: bool = False) -> str | None:
     """Why no lab can be brought up here, with the fix."""
-    missing = next((need for need in needs(backend) if need.essential and not need.met), None)
+    found = needs(backend, images, guests=guests)
+    missing = next((need for need in found if need.essential and not need.met), None)
     return f"the {backend} backend needs {missing.what}. {missing.fix}." if missing else None
 
 
-def require(backend: str) -> None:
-    if problem := obstacle(backend):
+def require(backend: str, images: Iterable[str] = (), *, guests: bool = False) -> None:
+    if problem := obstacle(backend, images, guests=guests):
         raise LabError(problem)

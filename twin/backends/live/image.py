@@ -1,4 +1,4 @@
-"""The lab image: one root filesystem of Debian packages, built once and cached."""
+"""Root filesystems of Debian packages, each built once and cached."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from twin.errors import LabError
@@ -16,22 +17,35 @@ from twin.errors import LabError
 SUITE = "bookworm"
 ADMIN_UID = 61000
 """Far from the machine's own users, because the nodes share its kernel."""
-PACKAGES = (
+_PACKAGES = (
     *("frr", "redis-server", "openssh-server", "lldpd", "snmpd", "snmp"),
     *("iproute2", "iputils-ping", "procps", "less", "nano", "mount"),
     *("python3", "python3-click", "python3-jsonpatch", "python3-redis"),
     *("python3-ruamel.yaml", "python3-tabulate"),
 )
-_HOOKS = (
-    f'chroot "$1" useradd -m -u {ADMIN_UID} -s /bin/bash -p "*" -G frrvty,redis,_lldpd,adm admin',
+_CLEAN = (
     'rm -f "$1"/etc/ssh/ssh_host_* "$1"/etc/apt/apt.conf.d/99mmdebstrap "$1"/etc/snmp/*.conf',
     ': > "$1"/etc/resolv.conf',
 )
+ADD_ADMIN = f'chroot "$1" useradd -m -u {ADMIN_UID} -s /bin/bash -p "*"'
 
 
-def location() -> Path:
-    recipe = hashlib.sha256(repr((SUITE, PACKAGES, _HOOKS)).encode()).hexdigest()[:12]
-    return Path(os.environ.get("TWIN_CACHE_DIR", "/var/cache/roce-twin"), f"image-{recipe}")
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    packages: tuple[str, ...]
+    hooks: tuple[str, ...]
+    filters: tuple[str, ...] = ()
+    """dpkg's path-exclude and path-include options."""
+
+
+LAB = Recipe("lab", _PACKAGES, (f"{ADD_ADMIN} -G frrvty,redis,_lldpd,adm admin",))
+
+
+def location(recipe: Recipe = LAB) -> Path:
+    facts = SUITE, recipe.packages, (*recipe.hooks, *_CLEAN), *recipe.filters
+    digest = hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
+    return Path(os.environ.get("TWIN_CACHE_DIR", "/var/cache/roce-twin"), f"image-{digest}")
 
 
 def _apt(*command: str) -> list[str]:
@@ -54,45 +68,49 @@ def _apt_options() -> list[str]:
     return [f"--aptopt={line}" for line in _apt("apt-config", "dump") if wanted.match(line)]
 
 
-def ensure(progress: Callable[[str], None]) -> Path:
+def ensure(progress: Callable[[str], None], recipe: Recipe = LAB) -> Path:
     """The image's root, built now if it is not in the cache."""
-    folder = location()
+    folder = location(recipe)
     if (folder / "root").is_dir():
         return folder / "root"
     folder.parent.mkdir(parents=True, exist_ok=True)
     partial = folder.with_suffix(".partial")
-    with (folder.parent / "lock").open("w") as lock:
+    with folder.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not folder.exists():
-            progress("Building the lab image from Debian packages (about a minute, once)")
+            progress(
+                f"Building the {recipe.name} image from Debian packages (about a minute, once)"
+            )
             shutil.rmtree(partial, ignore_errors=True)
             # Private, because it holds setuid programs that nothing keeps up to date.
             partial.mkdir(mode=0o700)
             try:
-                _build(partial / "root")
+                _build(recipe, partial / "root")
                 partial.rename(folder)
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
     return folder / "root"
 
 
-def _build(root: Path) -> None:
+def _build(recipe: Recipe, root: Path) -> None:
     # In namespaces of its own, so that an interrupted build leaves no mount or process.
     command = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
     command += ["mmdebstrap", "--mode=root", "--variant=essential", "--format=directory"]
-    command += [f"--include={','.join(PACKAGES)}", *_apt_options()]
-    command += [f"--customize-hook={hook}" for hook in _HOOKS]
+    command += [f"--include={','.join(recipe.packages)}", *_apt_options()]
+    command += [f"--customize-hook={hook}" for hook in (*recipe.hooks, *_CLEAN)]
+    command += [f"--dpkgopt={option}" for option in recipe.filters]
     done = subprocess.run(
         [*command, SUITE, str(root), *_mirror()],
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
         umask=0o022,
+        env={**os.environ, "INITRD": "No"},  # A kernel's own initramfs would not be used.
     )
     if done.returncode:
         lines = done.stderr.strip().splitlines()
         errors = [line for line in lines if line.startswith("E:")] or lines[-2:]
         raise LabError(
-            f"the lab image could not be built ({'; '.join(errors[:2])}). "
+            f"the {recipe.name} image could not be built ({'; '.join(errors[:2])}). "
             "Check that apt reaches a Debian mirror, or name one in TWIN_DEBIAN_MIRROR."
         )

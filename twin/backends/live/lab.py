@@ -7,16 +7,23 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from contextlib import AbstractContextManager, nullcontext
 
+from twin.backends.hardware.network import Network
+from twin.backends.live import registry
 from twin.backends.live.capture import Captures
 from twin.backends.live.control import ControlPlane
 from twin.backends.live.credentials import Credentials
 from twin.backends.live.hosts.adapter import start_agents
+from twin.backends.live.hosts.agents import AgentHosts
+from twin.backends.live.launch import Order
 from twin.backends.live.management import Management
 from twin.backends.live.oobm import Oobm
 from twin.backends.live.protocol import NodeStatus, Status
 from twin.backends.live.site import Site
+from twin.backends.live.soft_roce.guests import Guests
+from twin.backends.live.soft_roce.hosts import VerbsHosts
+from twin.backends.live.soft_roce.idle import Idle
 from twin.backends.live.wiring import Wiring
 from twin.errors import LabError, TwinError, unknown
 from twin.fabric.management import accesses, refusal
@@ -27,16 +34,11 @@ _READY_S = 60
 
 class LiveLab:
     def __init__(
-        self,
-        fabric: Fabric,
-        backend: str,
-        site: Site,
-        folder: Path,
-        keys: Credentials,
-        progress: Callable[[str], None],
+        self, order: Order, site: Site, keys: Credentials, progress: Callable[[str], None]
     ) -> None:
         """Returns once the ports, BGP and SSH are up, as far as the configs let them be."""
-        self.backend, self.site = backend, site
+        self.order, self.backend, self.site = order, order.backend, site
+        fabric, folder = order.fabric, order.folder
         self.spoiled = ""
         progress("Cabling")
         self.wiring = Wiring(fabric)
@@ -47,8 +49,11 @@ class LiveLab:
         self.management = Management(site, oobm.jump, folder, keys.community)
         threading.Thread(target=self.wiring.carry, daemon=True).start()
         self.adapters = start_agents(fabric, site.nodes, self.wiring)
+        self.guests = Guests(order.machines, order.guests) if order.machines else None
         progress("Loading CONFIG_DB")
         self.control.boot()
+        self.started = self.control.fabric
+        """With whatever the switches add to CONFIG_DB as they start."""
         threading.Thread(target=self.control.keep_up, daemon=True).start()
         progress("Waiting for BGP and SSH")
         # These load while BGP comes up.
@@ -61,6 +66,24 @@ class LiveLab:
             list(pool.map(self._await_ssh, fabric.switches))
         for adapter in self.adapters.values():
             adapter.reset()
+        self._idle = None
+        if self.guests:
+            way = "KVM" if self.guests.machines.accelerator == "kvm" else "software emulation"
+            progress(f"Booting {len(order.guests)} soft-RoCE guests, with {way}")
+            self.guests.start(fabric, site, self.wiring, keys, folder / registry.NODES)
+            self.guests.await_ready()
+            self._idle = Idle(self, self.guests)
+            threading.Thread(target=self._idle.carry, daemon=True).start()
+
+    def hosts(self, network: Network, fabric: Fabric) -> AgentHosts:
+        """What sends and receives for one run."""
+        if self.guests:
+            return VerbsHosts(network, fabric, self.adapters, self.wiring.macs, self.guests)
+        return AgentHosts(network, fabric, self.adapters, self.wiring.macs)
+
+    def undisturbed(self) -> AbstractContextManager[None]:
+        """Keep traffic that was started by hand out of the fabric."""
+        return self._idle.suspended() if self._idle else nullcontext()
 
     def _await_ssh(self, name: str) -> None:
         fabric, deadline = self.control.fabric, time.monotonic() + _READY_S
@@ -76,6 +99,8 @@ class LiveLab:
 
     def dial(self, name: str) -> socket.socket:
         fabric = self.control.fabric
+        if self.guests and name in self.guests.hosts:
+            return self.guests.hosts[name].dial()
         if name in fabric.hosts:
             return self.management.dial_host(name)
         if name not in fabric.switches:
@@ -86,6 +111,8 @@ class LiveLab:
         control, problem = self.control, self.spoiled
         try:
             control.current()
+            if self.guests:
+                self.guests.check_alive()
         except TwinError as error:
             problem = problem or str(error)
         fabric, nodes = control.fabric, []
@@ -101,13 +128,12 @@ class LiveLab:
                     control.software[name].sessions_up() if alive else 0,
                     len(switch.interfaces.neighbors),
                 ),
-                edited=switch is not control.booted.switches[name],
+                edited=switch is not self.started.switches[name],
             )
             nodes.append(status)
         for name, host in fabric.hosts.items():
             lit = sum(fabric.attachment(nic) in self.wiring.lit for nic in host.nics)
             addresses = " ".join(str(nic.address.ip) for nic in host.nics)
-            nodes.append(
-                NodeStatus(name, "jump" if host.jump else "host", addresses, (lit, len(host.nics)))
-            )
+            role = "jump" if host.jump else "soft-roce" if name in self.order.guests else "host"
+            nodes.append(NodeStatus(name, role, addresses, (lit, len(host.nics))))
         return Status(self.backend, self.site.description, str(fabric.path or ""), nodes, problem)

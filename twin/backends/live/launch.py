@@ -7,19 +7,26 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import twin
 from twin.backends.live import doctor, image, registry
+from twin.backends.live.choice import Choice
+from twin.backends.live.containerlab import sku
+from twin.backends.live.containerlab.deployment import Container
+from twin.backends.live.containerlab.plan import ensure_stand_in
+from twin.backends.live.containerlab.tools import Tools
+from twin.backends.live.soft_roce.machines import Machines
 from twin.errors import LabError
 from twin.fabric.model import Fabric
 
 KEEP = b"k"
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-_NAMESPACES = ("--pid", "--fork", "--kill-child", "--net", "--mount", "--propagation=slave")
+OWN_PROCESSES = ("--pid", "--fork", "--kill-child", "--mount", "--propagation=slave")
+SUPERVISOR, _KEEPER = "twin.backends.live.supervisor", "twin.backends.live.containerlab.keeper"
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,21 @@ class Order:
     folder: Path
     image: Path
     owner: int
+    guests: frozenset[str] = frozenset()
+    """The hosts that run soft-RoCE."""
+    machines: Machines | None = None
+    tools: Tools | None = None
+    sonic: Mapping[str, str] = field(default_factory=dict)
+    """The image of each switch that runs SONiC-VS."""
+    containers: Mapping[str, Container] = field(default_factory=dict)
+
+
+def _rewrites(fabric: Fabric, switches: Iterable[str]) -> Iterator[str]:
+    found: dict[str, list[str]] = {}
+    for name in switches:
+        for text in sku.fit(fabric.switches[name]).rewrites:
+            found.setdefault(text, []).append(name)
+    return (f"Note: for SONiC-VS on {', '.join(names)}, {text}" for text, names in found.items())
 
 
 class Launched:
@@ -42,11 +64,21 @@ class Launched:
         backend: str,
         name: str,
         *,
+        choice: Choice,
         private: bool = False,
         progress: Callable[[str], None] = lambda _: None,
     ) -> None:
-        doctor.require(backend)
+        choice.check(backend)
+        guests, sonic = choice.guests(fabric), choice.sonic_images(fabric, backend)
+        doctor.require(backend, sonic.values(), guests=bool(guests))
         root = image.ensure(progress)
+        machines = Machines.prepare(progress) if guests else None
+        tools = Tools.find() if backend == "containerlab" else None
+        if tools:
+            ensure_stand_in(tools, progress)
+        for note in _rewrites(fabric, sonic):
+            progress(note)
+        own, module = ((), _KEEPER) if tools else (OWN_PROCESSES, SUPERVISOR)
         self.entry, lock = registry.claim(name)
         folder = self.entry.folder
         if private:
@@ -55,7 +87,7 @@ class Launched:
         fabric = replace(fabric, path=fabric.path and fabric.path.resolve())
         with (folder / registry.LOG).open("w") as log:
             self._process = subprocess.Popen(
-                ["unshare", *_NAMESPACES, sys.executable, "-BPm", "twin.backends.live.supervisor"],
+                ["unshare", "--net", *own, sys.executable, "-BPm", module],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -70,7 +102,8 @@ class Launched:
             )
         os.close(lock)
         try:
-            self._await_ready(Order(fabric, backend, folder, root, owner), progress)
+            order = Order(fabric, backend, folder, root, owner, guests, machines, tools, sonic)
+            self._await_ready(order, progress)
         except BaseException:
             self.close()
             raise

@@ -102,14 +102,18 @@ class Management:
             with suppress(LabError):
                 with self.shell(switch.name, [way]) as shell:
                     shell.run("uptime")
-                if refusal(switch, way, "SNMP") or self._polls(way, 3):
+                polled = self._site.nodes[switch.name].has_snmp and not refusal(switch, way, "SNMP")
+                if not polled or self._polls(way, 3):
                     return time.monotonic() - began
         return None
 
     def knock(self, fabric: Fabric, switches: Sequence[str]) -> list[Knock]:
         def attempt(way: Access, service: str) -> Knock:
             assert way.nic is not None
-            if service == "SNMP":
+            if service == "SNMP" and not self._site.nodes[way.switch].has_snmp:
+                # Silence would prove nothing, so the ACLs are asked instead.
+                answered = refusal(fabric.switches[way.switch], way, service) is None
+            elif service == "SNMP":
                 answered = self._polls(way, 1)
             elif answered := bool(sock := self._connect(way)):
                 assert sock is not None

@@ -41,8 +41,6 @@ _MODELLED = (
 _MEASURED = (
     "routes, from FRR by way of each switch's kernel",
     "configuration, from each switch's running CONFIG_DB",
-    "RC transport, by hosts that check each frame's PSN, ICRC, DSCP and ECN bits",
-    "SSH logins and SNMP polls, in wall time",
 )
 
 
@@ -69,7 +67,7 @@ class _Run(Playback):
         # Operators go on dialling the addresses that they knew, even if a fault removes them.
         self.ways = {name: accesses(fabric, s) for name, s in fabric.switches.items()}
         self.faults = Faults(self.control, lab.management, self.planned[0], self.ways)
-        self.hosts = AgentHosts(self.network, fabric, lab.adapters, lab.wiring.macs)
+        self.hosts = lab.hosts(self.network, fabric)
         self.publisher = Publisher(self.network, lab.site.nodes)
         self.pool = ThreadPoolExecutor(16)
         self.logins: list[tuple[str, int, Future[float | None]]] = []
@@ -186,6 +184,7 @@ def play(
         except TwinError as error:
             lab.spoiled = f"a fault could not be undone, so the lab is spoiled: {error}"
             raise LabError(lab.spoiled) from None
+        run.hosts.close()
     # A switch that died has made the fabric look worse than it is.
     lab.control.check_alive()
     run.publisher.publish(over=True)
@@ -202,18 +201,23 @@ def play(
     notes += [
         f"{name}'s CONFIG_DB was edited by hand, and is not its file's"
         for name, switch in run.paths.fabric.switches.items()
-        if switch is not lab.control.booted.switches[name]
+        if switch is not lab.started.switches[name]
     ]
+    polls = all(node.has_snmp for node in lab.site.nodes.values())
+    logins = f"SSH logins{' and SNMP polls' * polls}, in wall time"
     return Recording(
         backend=lab.backend,
         software=lab.site.description,
         basis={
-            "modelled": _MODELLED + ("in-band probes between the real logins",) * in_band,
-            "measured": (*_MEASURED, *notes),
+            "modelled": _MODELLED
+            + ("in-band probes between the real logins",) * in_band
+            + ("whether SNMP would answer a host, from the ACLs",) * (not polls),
+            "measured": (*_MEASURED, *run.hosts.measured(), logins, *notes),
             "true by topology": ("the OOBM network shares nothing with the fabric",) * apart,
         },
         assumptions=(*assumptions(run.paths.fabric), *run.assumed),
         doubts=(*doubts, *run.prober.doubts),
+        nic_counters=run.hosts.counted,
         convergence_wall_s=tuple(run.convergence_s),
         **observed,
     )

@@ -15,6 +15,8 @@ from pathlib import Path
 from twin.errors import InputError, LabError, unknown
 
 SOCKET, LOG, NODES, PRIVATE, _PROCESS = "socket", "log", "nodes", "private", "process"
+CONTAINERS = "containers"
+"""A file that says how to remove the lab's containers, which outlive its processes."""
 _MARK = "roce-twin-lab"
 
 
@@ -71,6 +73,10 @@ class Entry:
                 os.close(process)
         if self.alive and not (self.folder / _PROCESS).exists():
             raise LabError(f"the lab {self.name} is only just starting. Try again.")
+        if (self.folder / CONTAINERS).exists():
+            from twin.backends.live.containerlab.deployment import destroy
+
+            destroy(self.folder)
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
@@ -116,7 +122,8 @@ def claim(name: str) -> tuple[Entry, int]:
         fcntl.flock(door, fcntl.LOCK_EX)
         for lab in labs():
             if (lab == entry or lab.private) and not lab.alive:
-                lab.remove()
+                with suppress(LabError):  # Its containers wait for Docker to be started.
+                    lab.remove()
         if entry.folder.exists():
             raise LabError(f"a lab called {name} exists. Run `twin down`, or give --name another.")
         entry.folder.mkdir()

@@ -40,7 +40,7 @@ class Server:
         self._listener.listen(64)
         self._handlers: dict[str, Callable[[socket.socket, Request], None]] = {
             "booted": lambda client, _: protocol.send_reply(
-                client, (lab.backend, lab.control.booted)
+                client, (lab.backend, lab.control.booted, bool(lab.order.sonic), lab.order.guests)
             ),
             "status": lambda client, _: protocol.send_reply(client, lab.status()),
             "fabric": self._fabric,
@@ -98,7 +98,7 @@ class Server:
         with _well_formed():
             scenario = protocol.load_scenario(request)
             seed, until = int(request["seed"]), min(int(request["until"]), 2**62)
-        with self._turn():
+        with self._turn(), self._lab.undisturbed():
             recording = player.play(
                 self._lab, *scenario, seed, until, check, bool(request.get("timelines"))
             )

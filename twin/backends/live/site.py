@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -20,6 +20,10 @@ class Node(Protocol):
     @property
     def redis(self) -> Path:
         """A switch's Redis socket."""
+
+    @property
+    def has_snmp(self) -> bool:
+        """Whether a switch runs an SNMP agent. SONiC-VS has none."""
 
     def run(self, command: Sequence[str], *, text: str = "", admin: bool = False) -> str:
         """Run a command on its console, with `text` as input. It raises LabError on failure."""
@@ -52,11 +56,9 @@ class Site(Protocol):
     @property
     def nodes(self) -> Mapping[str, Node]: ...
 
-    def namespace(self) -> Path:
-        """A new, empty network namespace."""
+    @property
+    def namespace(self) -> Callable[[], Path]:
+        """Makes a new, empty network namespace."""
 
     def connect(self, wiring: Wiring) -> Mapping[str, Software]:
         """Give every link's end a jack, and every host its addresses. Each switch's software."""
-
-    def close(self) -> None:
-        """Remove whatever would outlive the supervisor's own namespaces."""

@@ -16,7 +16,9 @@ import subprocess
 import sys
 import threading
 import traceback
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
 from typing import NoReturn
 
 from twin.backends.live import credentials, registry
@@ -25,14 +27,18 @@ from twin.backends.live.site import Site
 from twin.errors import TwinError
 
 
-def _tell(**news: object) -> None:
+def tell(**news: object) -> None:
     with suppress(OSError):
         print(json.dumps(news), flush=True)
 
 
-def _stop(*_: object) -> NoReturn:
+def _stop(cleanup: ExitStack, *_: object) -> NoReturn:
+    """It raises nothing, because a finalizer that was running would swallow it."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    raise SystemExit
+    try:
+        cleanup.close()
+    finally:
+        os._exit(0)
 
 
 def _watch_launcher() -> None:
@@ -44,7 +50,13 @@ def _watch_launcher() -> None:
 def _site(order: Order, keys: credentials.Credentials) -> Site:
     from twin.backends.live.netns.site import Namespaces
 
-    return Namespaces(order.fabric, order.folder / registry.NODES, order.image, keys)
+    folder = order.folder / registry.NODES
+    if order.tools is None:
+        return Namespaces(order.fabric, folder, order.image, keys)
+    from twin.backends.live.containerlab.plan import Plan
+    from twin.backends.live.containerlab.site import Containers
+
+    return Containers(Plan(order.fabric, order.sonic), order.containers, order.tools, folder, keys)
 
 
 def _run(order: Order, cleanup: ExitStack) -> None:
@@ -54,37 +66,39 @@ def _run(order: Order, cleanup: ExitStack) -> None:
     cleanup.callback(lambda: subprocess.run(["umount", "--lazy", scratch]))
     keys = credentials.make(order.folder, order.owner)
     fabric = order.fabric
-    _tell(progress=f"Starting {len(fabric.switches)} switches and {len(fabric.hosts)} hosts")
-    site = cleanup.enter_context(closing(_site(order, keys)))
+    tell(progress=f"Starting {len(fabric.switches)} switches and {len(fabric.hosts)} hosts")
+    site = _site(order, keys)
     # Imported only now, while the nodes' daemons start.
     from twin.backends.live.lab import LiveLab
     from twin.backends.live.server import Server
 
-    lab = LiveLab(
-        fabric, order.backend, site, order.folder, keys, lambda text: _tell(progress=text)
-    )
+    lab = LiveLab(order, site, keys, lambda text: tell(progress=text))
     server = Server(lab, order.folder / registry.SOCKET, order.owner)
-    _tell(ready=True)
+    tell(ready=True)
     server.serve()
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, _stop)
+    cleanup = ExitStack()
+    signal.signal(signal.SIGTERM, partial(_stop, cleanup))
     os.umask(0o022)
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 65536), most))
-    order: Order = pickle.load(sys.stdin.buffer)
+    # A keeper passes the order in a file, and leaves standard input to the launcher.
+    given = sys.argv[1:] and Path(sys.argv[1]).read_bytes()
+    order: Order = pickle.loads(given) if given else pickle.load(sys.stdin.buffer)
     try:
-        with ExitStack() as cleanup:
-            cleanup.callback(shutil.rmtree, order.folder, ignore_errors=True)
+        with cleanup:
+            if not order.containers:
+                cleanup.callback(shutil.rmtree, order.folder, ignore_errors=True)
             registry.record_process(order.folder)
             threading.Thread(target=_watch_launcher, daemon=True).start()
             _run(order, cleanup)
     except TwinError as error:
-        _tell(error=str(error))
+        tell(error=str(error))
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
-        _tell(error=f"{error!r} in {place.name}. `twin doctor` may say why.")
+        tell(error=f"{error!r} in {place.name}. `twin doctor` may say why.")
     finally:
         os._exit(0)  # Threads may be in the middle of a run.
 

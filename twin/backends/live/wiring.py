@@ -37,6 +37,8 @@ class Wiring:
         self.macs: dict[Endpoint, bytes] = {}
         self.inlets: dict[str, Inlet] = {}
         """Nodes that switch frames themselves. The others get them on the cable's own jack."""
+        self.laid: dict[Endpoint, str] = {}
+        """The nodes' interfaces that have been cabled here already, with their near ends."""
         self.lit: frozenset[Endpoint] = frozenset()
         """The ends of the links that are up."""
         self.tap: Callable[[Endpoint, bytes, int], None] = lambda *_: None
@@ -45,25 +47,31 @@ class Wiring:
         kernel.set_sysctls({f"ipv6/conf/{which}/disable_ipv6": 1 for which in ("all", "default")})
 
     def plug(
-        self, end: Endpoint, netns: Path, mac: bytes, sent: Callable[[bytes], None] | None = None
+        self,
+        end: Endpoint,
+        netns: Path,
+        mac: bytes,
+        sent: Callable[[bytes], None] | None = None,
+        *,
+        interface: str = "",
     ) -> None:
         """Give a node an interface, with no carrier yet. Its frames go to `sent`, or its cable."""
-        if not re.fullmatch(r"[A-Za-z][\w.-]{0,14}", end.port, re.ASCII):
+        interface = interface or end.port
+        if not re.fullmatch(r"[A-Za-z][\w.-]{0,14}", interface, re.ASCII):
             raise LabError(
                 f"{end}: Linux cannot name an interface so. Use up to 15 letters and digits."
             )
-        name = f"jack{len(self.jacks)}"
+        laid = self.laid.get(Endpoint(end.node, interface))
+        name = laid or f"jack{len(self.jacks)}"
         with kernel.netlink() as ip, netns.open("rb") as handle:
-            far = {"ifname": end.port, "net_ns_fd": handle.fileno(), "address": mac.hex(":")}
-            ip.link("add", ifname=name, kind="veth", mtu=kernel.LARGEST_MTU, peer=far)
-        with kernel.inside(netns):
-            kernel.disable_offloads(end.port)
-        self.adopt(end, name, mac, sent)
-
-    def adopt(
-        self, end: Endpoint, name: str, mac: bytes, sent: Callable[[bytes], None] | None = None
-    ) -> None:
-        """Take an interface of this namespace, still down, as the jack for a node's."""
+            if laid:
+                ip.link("set", index=socket.if_nametoindex(name), state="down")
+            else:
+                far = {"ifname": interface, "net_ns_fd": handle.fileno()}
+                ip.link("add", ifname=name, kind="veth", mtu=kernel.LARGEST_MTU, peer=far)
+        with kernel.netlink(netns) as ip:
+            ip.link("set", index=socket.if_nametoindex(interface), address=mac.hex(":"))
+            kernel.disable_offloads(interface)
         sock = kernel.packet_socket(name, data=False)
         sock.setblocking(False)
         self.jacks[end], self.macs[end] = Jack(name, socket.if_nametoindex(name), sock), mac

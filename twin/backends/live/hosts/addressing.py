@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import socket
+from ipaddress import IPv4Address
 from pathlib import Path
 
 from twin.backends.live import kernel
-from twin.fabric.host import Host
+from twin.fabric.host import Host, Nic
 from twin.fabric.model import Fabric
 
 _FIRST_TABLE = 1000
@@ -14,19 +15,27 @@ _FIRST_TABLE = 1000
 _LEAST_MTU = 576
 
 
+def usable_mtu(nic: Nic) -> int:
+    return min(max(nic.settings.mtu, _LEAST_MTU), kernel.LARGEST_MTU)
+
+
+def gateway(fabric: Fabric, nic: Nic) -> IPv4Address | None:
+    own, end = nic.address, fabric.attachment(nic)
+    routed = fabric.switches[end.node].interfaces.routed_on(end.port)
+    found = (a.ip for interface in routed for a in interface.addresses if a.ip in own.network)
+    return next((address for address in found if address != own.ip), None)
+
+
 def give_addresses(fabric: Fabric, host: Host, netns: Path) -> None:
     """Each NIC has a default route through its switch, used by packets from its own address."""
     with kernel.netlink(netns) as ip:
         kernel.set_sysctls({"ipv4/conf/all/arp_ignore": 1, "ipv4/conf/all/arp_announce": 2})
         for table, nic in enumerate(host.nics, _FIRST_TABLE):
-            index, own, end = socket.if_nametoindex(nic.port), nic.address, fabric.attachment(nic)
-            mtu = min(max(nic.settings.mtu, _LEAST_MTU), kernel.LARGEST_MTU)
-            ip.link("set", index=index, state="up", mtu=mtu)
+            index, own = socket.if_nametoindex(nic.port), nic.address
+            ip.link("set", index=index, state="up", mtu=usable_mtu(nic))
             ip.addr("add", index=index, address=str(own.ip), prefixlen=own.network.prefixlen)
             ip.rule("add", src=str(own.ip), src_len=32, table=table, priority=table)
             ip.route("add", dst=str(own.network), oif=index, table=table, scope="link")
-            routed = fabric.switches[end.node].interfaces.routed_on(end.port)
-            gateways = [a.ip for i in routed for a in i.addresses if a.ip in own.network]
-            for gateway in [str(address) for address in gateways if address != own.ip][:1]:
-                ip.route("add", dst="0.0.0.0/0", gateway=gateway, oif=index, table=table)
-                ip.route("add", dst="0.0.0.0/0", gateway=gateway, oif=index, priority=table)
+            if via := gateway(fabric, nic):
+                ip.route("add", dst="0.0.0.0/0", gateway=str(via), oif=index, table=table)
+                ip.route("add", dst="0.0.0.0/0", gateway=str(via), oif=index, priority=table)

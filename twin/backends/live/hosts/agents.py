@@ -14,7 +14,7 @@ from twin.backends.live.hosts.adapter import Adapter, FramesLostError
 from twin.backends.live.hosts.messages import Witness
 from twin.backends.live.hosts.queue_pair import QueuePair, as_carried
 from twin.engine.flow import Sender
-from twin.engine.packet import CE, CNP, NOT_ECT, Packet
+from twin.engine.packet import CNP, Packet
 from twin.errors import LabError
 from twin.fabric.host import Nic
 from twin.fabric.model import Endpoint, Fabric
@@ -40,6 +40,8 @@ class AgentHosts(Posting):
         self._by_flow: dict[object, QueuePair] = {}
         self._addresses: dict[bytes, int] = {}
         self._connections: list[Connection] = []
+        self.counted: dict[str, dict[str, int]] = {}
+        """The counters that each NIC's own software kept, if it keeps any."""
         for adapter in adapters.values():
             adapter.reset()
 
@@ -113,7 +115,7 @@ class AgentHosts(Posting):
             if lost := lost + kernel.frames_lost(adapter.cable):
                 raise FramesLostError(f"the sockets on {name}'s cable lost {lost} frames")
             if corrupt or received != adapter.delivered or kernel.drain(adapter.cable):
-                raise _disagreement(
+                raise disagreement(
                     f"the engine gave {name} {adapter.delivered} frames; it counted {received}, "
                     f"{corrupt} of them with a wrong ICRC or queue pair"
                 )
@@ -127,34 +129,27 @@ class AgentHosts(Posting):
         witness: Witness = self.call(t.dst, "witness", pair.number + 1)[1]
         facts, naks, executed = witness
         if facts != pair.tally.facts():
-            raise _disagreement(
+            raise disagreement(
                 f"{t.dst} saw other packets from {t.src} than the engine delivered: "
                 f"{facts} against {pair.tally.facts()}, as (count by ToS, hash of the PSNs)"
             )
         sizes = [(m.size, m.status == SUCCESS) for m in pair.messages]
         if not sum(n for n, done in sizes if done) <= executed <= sum(n for n, _ in sizes):
-            raise _disagreement(
-                f"{t.dst} executed {executed} bytes, which {t.src} did not complete"
-            )
-        by_tos = facts[0]
-        return Connection(
-            t.src,
-            t.dst,
-            t.tos,
-            dcqcn=pair.control is not None,
-            received=sum(by_tos.values()),
-            dscps_received=tuple(sorted({tos >> 2 for tos in by_tos})),
-            marked=sum(count for tos, count in by_tos.items() if tos & 3 == CE),
-            not_ect=sum(count for tos, count in by_tos.items() if tos & 3 == NOT_ECT),
-            cnps_sent=pair.cnps_sent,
-            cnps_received=pair.cnps_received,
-            naks=naks,
-            timeouts=self.call(t.src, "timeouts", pair.number)[1],
-        )
+            raise disagreement(f"{t.dst} executed {executed} bytes, which {t.src} did not complete")
+        timeouts = self.call(t.src, "timeouts", pair.number)[1]
+        return pair.congestion.connection(t, facts[0], naks, timeouts)
+
+    def measured(self) -> tuple[str, ...]:
+        """What the hosts were witness to."""
+        checked = "RC transport, by hosts that check each frame's PSN, ICRC, DSCP and ECN bits"
+        return (checked,) * bool(self._pairs or not self.first)
+
+    def close(self) -> None:
+        """Agents send only when they are asked to, so there is nothing to stop."""
 
     def connections(self) -> tuple[Connection, ...]:
         return tuple(self._connections)
 
 
-def _disagreement(what: str) -> LabError:
+def disagreement(what: str) -> LabError:
     return LabError(f"a host disagrees with the engine's ledger, so the run is void: {what}.")

@@ -10,16 +10,15 @@ from collections import deque
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from twin.backends.hardware.nics import rate_control
 from twin.backends.hardware.posting import mark_and_limit
 from twin.backends.live.hosts import frames as f
+from twin.backends.live.hosts.congestion import Congestion
 from twin.backends.live.hosts.messages import Progress, Tally
 from twin.engine.chance import flow_hash
 from twin.engine.clock import IDLE
 from twin.engine.flow import Message, Workload
 from twin.engine.nic import Nic
-from twin.engine.packet import ACK, BEST_EFFORT, CE, CNP, DATA, GAP_BYTES, NAK, Packet
-from twin.engine.rc import CNP_BYTES
+from twin.engine.packet import ACK, BEST_EFFORT, CE, CNP, DATA, NAK, Packet
 from twin.engine.tether import Alarm, Tethered
 from twin.fabric.units import US
 from twin.lab.paths import UDP, udp_hash
@@ -35,7 +34,7 @@ _forwarded = lru_cache(4096)(f.forwarded)
 
 
 @lru_cache(4096)
-def _hash(addresses: bytes) -> int:
+def frame_hash(addresses: bytes) -> int:
     parts = addresses[:4], addresses[4:8], addresses[8:10], addresses[10:]
     source, destination, source_port, port = (int.from_bytes(part, "big") for part in parts)
     return flow_hash(source, destination, UDP, source_port, port)
@@ -58,24 +57,21 @@ class QueuePair:
         flow.on_post, flow.on_take, flow.on_deliver = self._post, self._take, self._deliver
         mark_and_limit(flow, transfer)
         adaptive = transfer.roce and transfer.dcqcn
-        own, theirs = src.settings.dcqcn, dst.settings.dcqcn
-        self.control = rate_control(flow, own) if adaptive and own else None
-        self._cnp_period = theirs.cnp_period_ps if adaptive and theirs else None
-        self._back_hash = udp_hash(dst, src, transfer.source_port or 0)
+        own, theirs = (nic.settings.dcqcn if adaptive else None for nic in (src, dst))
+        back_hash = udp_hash(dst, src, transfer.source_port or 0)
+        self.congestion = Congestion(flow, self.far, own, theirs, back_hash)
         self._macs = hosts.arriving_macs(src, dst), hosts.arriving_macs(dst, src)
         self.messages: list[Message] = []
         self._more = Message(Workload(self.clock), flow, 0, 0)
         self._timer = Alarm(lambda: self._step("expire"))
         self._ring: deque[bytes] = deque()
         self._backlog = self._unreported = self._good_until = self._next_psn = 0
-        self._last_cnp: int | None = None
-        self.cnps_sent = self.cnps_received = 0
         self.tally = Tally()
 
     def packet(self, nic: Nic, kind: int, frame: bytes) -> Packet:
         packet = nic.issue(self.flow, kind, len(frame) + f.FCS_BYTES, frame[f.TOS])
         packet.destination = self.hosts.address(frame[f.DESTINATION : f.UDP])
-        packet.hash = _hash(frame[f.SOURCE : f.UDP + 4])
+        packet.hash = frame_hash(frame[f.SOURCE : f.UDP + 4])
         word = 0 if kind == BEST_EFFORT else f.word.unpack_from(frame, f.PSN)[0]
         packet.psn, packet.wants_ack = word & f.PSN_MASK, word >= f.ASK
         self.hosts.frames[packet] = frame
@@ -107,8 +103,8 @@ class QueuePair:
             self._ring.clear()
             if not self._backlog:
                 self.near.withdraw(self.flow)
-            elif self.control:
-                self.control.resume()
+            else:
+                self.congestion.resume()
             self.flow.offer()
 
     def close(self) -> None:
@@ -117,8 +113,7 @@ class QueuePair:
 
     def _post(self, message: Message) -> None:
         self.messages.append(message)
-        if self.control:
-            self.control.resume()
+        self.congestion.resume()
         self._drive("post", len(self.messages) - 1, message.size)
         self.flow.offer()
 
@@ -133,9 +128,7 @@ class QueuePair:
             self._ring = deque(self._drive("offer", max(1, min(BATCH, soon)), tos)[0])
         roce = self.transfer.roce
         packet = self.packet(self.near, DATA if roce else BEST_EFFORT, self._ring.popleft())
-        flow.last_sent, flow.last_size = now, packet.size + GAP_BYTES
-        if self.control and flow.mbps:
-            self.control.sent(packet.size)
+        self.congestion.sent(packet)
         if not roce:
             # Datagrams carry no PSN, but a drop's sample still says which was lost.
             packet.psn, self._next_psn = self._next_psn, self._next_psn + 1
@@ -146,9 +139,7 @@ class QueuePair:
     def _deliver(self, packet: Packet) -> None:
         kind, hosts = packet.kind, self.hosts
         if kind == CNP:
-            self.cnps_received += 1
-            if self.control:
-                self.control.notified()
+            self.congestion.notified()
         elif kind in (ACK, NAK):
             frame = as_carried(hosts.frames[packet], packet, self._macs[1])
             hosts.adapters[self.transfer.src].deliver(frame)
@@ -162,15 +153,6 @@ class QueuePair:
                 self._next_psn = (packet.psn + 1) & f.PSN_MASK
                 self.tally.count(packet.dscp << 2 | packet.ecn, packet.psn)
                 if packet.ecn == CE:
-                    self._notify()
+                    self.congestion.marked()
             if urgent or adapter.unread >= BATCH:
                 hosts.call(self.transfer.dst, "idle")
-
-    def _notify(self) -> None:
-        now, period, last = self.clock.now, self._cnp_period, self._last_cnp
-        if period is not None and (last is None or now - last >= period):
-            self._last_cnp = now
-            self.cnps_sent += 1
-            packet = self.far.issue(self.flow, CNP, CNP_BYTES, self.far.cnp_tos)
-            packet.destination, packet.hash, packet.psn = self.near.address, self._back_hash, 0
-            self.far.send(packet)

@@ -13,7 +13,7 @@ from twin.backends.live import kernel
 from twin.backends.live.credentials import Credentials
 from twin.backends.live.hosts.addressing import give_addresses
 from twin.backends.live.launch import SYSTEM_PATH
-from twin.backends.live.site import Software
+from twin.backends.live.site import Node, Software
 from twin.backends.live.standin import files
 from twin.backends.live.wiring import Wiring
 from twin.errors import LabError
@@ -37,7 +37,44 @@ def _mac(number: int, port: int = 0) -> bytes:
     return b"\x02\x74" + number.to_bytes(2, "big") + port.to_bytes(2, "big")
 
 
+def settle(path: Path) -> None:
+    """Give a node's network namespace the same settings on every machine."""
+    with kernel.netlink(path) as ip:
+        kernel.set_sysctls(_SYSCTLS)
+        Path("/proc/sys/net/ipv4/ping_group_range").write_text("0 65535")
+        ip.link("set", index=1, state="up")
+
+
+class NetworkNamespaces:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._made = folder / "netns", 0
+
+    def make(self) -> Path:
+        self._made += 1
+        path = self._folder / str(self._made)
+        netns.create(str(path))
+        settle(path)
+        return path
+
+
+def cable_nodes(fabric: Fabric, nodes: Mapping[str, Node], wiring: Wiring) -> dict[str, Software]:
+    """Connect hosts and stand-in switches. Each switch's software."""
+    from twin.backends.live.standin.software import StandIn
+
+    switches: dict[str, Software] = {}
+    for number, (name, node) in enumerate(nodes.items(), 1):
+        if name in fabric.switches:
+            switches[name] = StandIn(name, node, wiring, _mac(number), fabric)
+            continue
+        for port, nic in enumerate(fabric.hosts[name].nics, 1):
+            wiring.plug(Endpoint(name, nic.port), node.netns, _mac(number, port))
+        give_addresses(fabric, fabric.hosts[name], node.netns)
+    return switches
+
+
 class NamespaceNode:
+    has_snmp = True
+
     def __init__(self, name: str, folder: Path, namespace: Path, layers: Sequence[Path]) -> None:
         self.name, self.netns, self.root = name, namespace, folder / "root"
         self.redis = self.root / files.REDIS_SOCKET
@@ -102,7 +139,7 @@ class Namespaces:
     description = "stand-in (FRR, Redis and OpenSSH, with SONiC's commands)"
 
     def __init__(self, fabric: Fabric, folder: Path, image: Path, keys: Credentials) -> None:
-        self._fabric, self._folder, self._made = fabric, folder, 0
+        self._fabric, self.namespace = fabric, NetworkNamespaces(folder).make
         self.nodes: dict[str, NamespaceNode] = {}
         files.install(folder / "software")
         for number, name in enumerate([*fabric.switches, *fabric.hosts]):
@@ -112,28 +149,5 @@ class Namespaces:
             node.start("switch" if name in fabric.switches else "host")
             self.nodes[name] = node
 
-    def namespace(self) -> Path:
-        self._made += 1
-        path = self._folder / "netns" / str(self._made)
-        netns.create(str(path))
-        with kernel.netlink(path) as ip:
-            kernel.set_sysctls(_SYSCTLS)
-            Path("/proc/sys/net/ipv4/ping_group_range").write_text("0 65535")
-            ip.link("set", index=1, state="up")
-        return path
-
     def connect(self, wiring: Wiring) -> Mapping[str, Software]:
-        from twin.backends.live.standin.software import StandIn
-
-        fabric, switches = self._fabric, {}
-        for number, (name, node) in enumerate(self.nodes.items(), 1):
-            if name in fabric.switches:
-                switches[name] = StandIn(name, node, wiring, _mac(number), fabric)
-                continue
-            for port, nic in enumerate(fabric.hosts[name].nics, 1):
-                wiring.plug(Endpoint(name, nic.port), node.netns, _mac(number, port))
-            give_addresses(fabric, fabric.hosts[name], node.netns)
-        return switches
-
-    def close(self) -> None:
-        """Everything goes with the supervisor's namespaces."""
+        return cable_nodes(self._fabric, self.nodes, wiring)

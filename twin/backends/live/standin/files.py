@@ -22,15 +22,15 @@ sys.path.insert(0, "/{library}")
 from twin.backends.live.standin.cli import base, {module}
 base.main({module}.command)
 """
-_FIXED = {
+SSHD_CONFIG = (
+    f"HostKey /etc/ssh/host_key\nAllowUsers {USER}\nAuthorizedKeysFile /etc/ssh/authorized_keys\n"
+    "AuthenticationMethods publickey\nUsePAM no\nPrintLastLog no\nLogLevel ERROR\n"
+    "MaxStartups 512\nSubsystem sftp internal-sftp\n"
+)
+FIXED = {
     # Root in a node would be root on the machine, and no command here needs it.
     "usr/local/bin/sudo": '#!/bin/sh\nwhile [ "${1#-}" != "$1" ]; do shift; done\nexec "$@"\n',
-    "etc/ssh/sshd_config": (
-        f"HostKey /etc/ssh/host_key\nAllowUsers {USER}\nAuthorizedKeysFile "
-        f"/etc/ssh/authorized_keys\n"
-        "AuthenticationMethods publickey\nUsePAM no\nPrintLastLog no\nLogLevel ERROR\n"
-        "MaxStartups 512\nSubsystem sftp internal-sftp\n"
-    ),
+    "etc/ssh/sshd_config": SSHD_CONFIG,
     "etc/motd": "A roce-twin stand-in, not SONiC. Try `show --help` and `config --help`.\n",
     "etc/inputrc": "set enable-bracketed-paste off\n",
     "etc/snmp/snmp.conf": "mibs :\n",
@@ -38,7 +38,7 @@ _FIXED = {
 }
 
 
-def _write(path: Path, text: str, mode: int = 0o644) -> None:
+def write(path: Path, text: str, mode: int = 0o644) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch(mode)
     path.write_text(text)
@@ -51,23 +51,23 @@ def install(layer: Path) -> None:
         copy = layer / _LIBRARY / "twin" / source.relative_to(package)
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, copy)
-    _write(layer / START.lstrip("/"), Path(__file__).with_name("start-node").read_text(), 0o755)
+    write(layer / START.lstrip("/"), Path(__file__).with_name("start-node").read_text(), 0o755)
     for name, module in _COMMANDS.items():
-        _write(
+        write(
             layer / "usr/local/bin" / name, _LAUNCHER.format(library=_LIBRARY, module=module), 0o755
         )
-    for name, text in _FIXED.items():
-        _write(layer / name, text, 0o755 if text.startswith("#!") else 0o644)
+    for name, text in FIXED.items():
+        write(layer / name, text, 0o755 if text.startswith("#!") else 0o644)
 
 
 def personalise(root: Path, keys: Credentials, switch: Switch | None) -> None:
     """Write one node's keys and, for a switch, its start-up configuration."""
-    _write(root / "etc/ssh/host_key", keys.host_key, 0o600)
-    _write(root / "etc/ssh/authorized_keys", keys.authorized_key + "\n")
+    write(root / "etc/ssh/host_key", keys.host_key, 0o600)
+    write(root / "etc/ssh/authorized_keys", keys.authorized_key + "\n")
     if switch:
         text = f"rocommunity {keys.community}\ndontLogTCPWrappersConnects yes\n"
-        _write(root / "etc/snmp/snmpd.conf", text)
+        write(root / "etc/snmp/snmpd.conf", text)
         startup = root / "etc/sonic/config_db.json"
-        _write(startup, dump(switch.config.tables))
+        write(startup, dump(switch.config.tables))
         for path in (startup, startup.parent):
             os.chown(path, ADMIN_UID, -1)

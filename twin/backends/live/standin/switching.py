@@ -85,10 +85,10 @@ class Switching:
             self._wiring.cross(Endpoint(self._name, port), frame, tag)
 
     def _to_cpu(self, interface: str, frame: bytes) -> None:
-        if not self._refused(interface, frame):
+        if not self.refused(interface, frame):
             self._wiring.put(Endpoint(self._name, interface), frame)
 
-    def _refused(self, interface: str, frame: bytes) -> bool:
+    def refused(self, interface: str, frame: bytes) -> bool:
         """Whether it opens SSH or polls SNMP against the ACLs. Open connections always pass."""
         if frame[12:14] != _IPV4 or len(frame) < 42:
             return False

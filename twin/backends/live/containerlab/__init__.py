@@ -1,0 +1,1 @@
+"""Nodes as containers, deployed by containerlab."""

@@ -1,0 +1,1 @@
+"""Hosts that run real verbs, on Linux's rdma_rxe in a small QEMU guest each."""
