@@ -12,6 +12,12 @@ from twin.fabric.units import size_bytes
 from twin.lab.transfer import Transfer
 
 
+def _split(fabric: Fabric, hosts: Sequence[str] | None, size: Size) -> tuple[Sequence[str], int]:
+    """The ranks, and the bytes of one rank's share of the buffer."""
+    ranks = nic_names(fabric, hosts, 2, "hosts")
+    return ranks, max(1, size_bytes(size) // len(ranks))
+
+
 @dataclass(frozen=True)
 class AllToAll(Traffic):
     """Each of n ranks sends size / n to every other, all at once."""
@@ -20,9 +26,8 @@ class AllToAll(Traffic):
     size: Size = "32MB"
 
     def transfers(self, fabric: Fabric, chance: Random) -> list[Transfer]:
-        ranks = nic_names(fabric, self.hosts, 2, "hosts")
+        ranks, chunk = _split(fabric, self.hosts, self.size)
         n = len(ranks)
-        chunk = max(1, size_bytes(self.size) // n)
         return [
             self.transfer(ranks[i], ranks[(i + d) % n], chunk)
             for d in range(1, n)
@@ -38,9 +43,8 @@ class RingAllReduce(Traffic):
     size: Size = "32MB"
 
     def transfers(self, fabric: Fabric, chance: Random) -> list[Transfer]:
-        ranks = nic_names(fabric, self.hosts, 2, "hosts")
+        ranks, chunk = _split(fabric, self.hosts, self.size)
         n = len(ranks)
-        chunk = max(1, size_bytes(self.size) // n)
         return [
             self.transfer(
                 ranks[i],
