@@ -5,7 +5,7 @@ import pytest
 import twin
 from chaos import checks, faults, traffic
 from chaos.checks.audited import audited
-from chaos.rehearsal import host_scripts
+from chaos.rehearsal.pack import host_scripts
 from tests.mutants.places import edit_yaml, mlnx_qos
 from tests.support import lab_of, one_switch, with_nics
 from twin.audit import audit

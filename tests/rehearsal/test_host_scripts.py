@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from chaos.rehearsal.host_scripts import script
+from chaos.rehearsal.pack.host_scripts import script
 from tests.support import with_nics
 
 

@@ -13,8 +13,8 @@ from chaos.rehearsal import drain
 from chaos.rehearsal.against import compare
 from chaos.rehearsal.hazards import hazards
 from chaos.rehearsal.pack import Pack
+from chaos.rehearsal.pack.switch_steps import SwitchSteps
 from chaos.rehearsal.plan import read_plan
-from chaos.rehearsal.switch_steps import SwitchSteps
 from tests.support import cli_json, configured, edit_config, edit_text, made, put, under_frrcfgd
 from twin.errors import InputError
 from twin.generate.leaf_spine import LeafSpine

@@ -62,7 +62,7 @@ class SwitchSteps:
             "secret_in_url": secrets.IN_URL.pattern,
         }
         yield "states.json", json.dumps(states, indent=1) + "\n"
-        yield "step.py", files(__package__).joinpath("on_switch.py").read_text()
+        yield "step.py", files("chaos.rehearsal").joinpath("on_switch.py").read_text()
         for way, whole in (("forward", tables["after"]), ("reverse", original(current))):
             step = self.rollout.change(self.name, back=way == "reverse")
             if step.refusal:

@@ -14,9 +14,9 @@ from typing import Any
 from chaos.analysis import traffic_plans
 from chaos.rehearsal.cost import costs
 from chaos.rehearsal.hazards import hazards
-from chaos.rehearsal.host_scripts import by_hand, script
+from chaos.rehearsal.pack.host_scripts import by_hand, script
+from chaos.rehearsal.pack.switch_steps import SwitchSteps
 from chaos.rehearsal.plan import Rollout
-from chaos.rehearsal.switch_steps import SwitchSteps
 from chaos.report.render import environment
 from twin._printable import plain
 from twin.audit.roce_path import port_qos
