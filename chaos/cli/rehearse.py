@@ -42,6 +42,7 @@ _WAVE_KEYS = (
 
 def _say_wave(wave: Entry, hazards: list[str], *, err: bool) -> None:
     from chaos.journal import show_evidence, show_warning
+    from chaos.rehearsal.bounds import CHECK
 
     word = {"pass": "go", "fail": "no-go"}.get(wave["verdict"], "unproven, so not a go")
     say_verdict(wave["verdict"], f"{wave['name']}: {word}", err=err)
@@ -49,6 +50,7 @@ def _say_wave(wave: Entry, hazards: list[str], *, err: bool) -> None:
     checks = [check for check in wave["checks"] if not check["warning"]]
     unpassed = {c["name"]: c for c in reversed(checks) if c["verdict"] in ("fail", "unproven")}
     lines += [f"{c['name']} ({c['verdict']}): {c['summary']}" for c in reversed(unpassed.values())]
+    lines += [c["summary"] for c in checks if (c["name"], c["verdict"]) == (CHECK, "pass")]
     warned = {check["name"]: check for check in wave["warnings"]}
     lines += [f"warning: {show_warning(check)}" for check in warned.values()]
     lines += [f"take care: {text}" for text in hazards]
@@ -76,17 +78,19 @@ def _result(rollout: Rollout, backend: str, waves: list[Entry]) -> Entry:
 
 def _suggest(rollout: Rollout, workers: Workers, limit: int) -> Rollout:
     """The first order that passes in `sim`, or else the one that gets furthest."""
+    from chaos.rehearsal.bounds import differed
     from chaos.rehearsal.suggest import candidates
     from chaos.rehearsal.waves import rehearse as play
 
-    best, furthest = rollout, -1.0
+    best, furthest = rollout, -1
     for candidate in candidates(rollout, limit):
         say(f"Trying {', '.join(wave.name for wave in candidate.waves)}...", err=True)
         waves = list(play(candidate, workers))
-        if waves[-1]["verdict"] != "fail":
+        cleared = sum(wave["verdict"] != "fail" for wave in waves)
+        if cleared == len(candidate.waves) and not any(map(differed, waves)):
             return candidate
-        if len(waves) > furthest:
-            best, furthest = candidate, len(waves)
+        if (reached := len(waves) + cleared) > furthest:
+            best, furthest = candidate, reached
     return best
 
 

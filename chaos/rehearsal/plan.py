@@ -15,10 +15,13 @@ from pydantic import Field
 import twin
 from chaos import traffic
 from chaos.lab import expand
+from chaos.rehearsal import bounds
 from chaos.rehearsal.on_switch import edits
 from chaos.scenario import build_entry
 from twin.errors import InputError, unknown
 from twin.fabric.model import Fabric
+from twin.fabric.parts.chip import Bound
+from twin.fabric.switch import Switch
 from twin.files import limits, schema
 from twin.files.yaml_file import YamlFile
 from twin.sonic.change import Change, change, updater_of
@@ -116,12 +119,28 @@ class Rollout:
     def done_before(self, index: int) -> frozenset[str]:
         return frozenset(name for wave in self.waves[:index] for name in wave.nodes)
 
-    def state(self, done: Collection[str]) -> Fabric:
+    def on_defaults(self, index: int) -> list[str]:
+        """The switches that have their vendor's default buffers when this wave begins."""
+        done = self.done_before(index).intersection(self.changed)
+        return [name for name in self._at_bounds if name not in done]
+
+    @cached_property
+    def _at_bounds(self) -> Mapping[str, Mapping[Bound, list[Switch]]]:
+        """Each such switch at each bound, before its change and after."""
+        sides = self.current, self.target
+        return {
+            name: {b: [bounds.at_bound(f.switches[name], b) for f in sides] for b in bounds.BOUNDS}
+            for name in bounds.on_defaults(*sides)
+        }
+
+    def state(self, done: Collection[str], bounded: Mapping[str, Bound] | None = None) -> Fabric:
         """The fabric with these nodes changed, judged against the target's intent."""
         old, new, waiting = self.current, self.target, set(self.changed).difference(done)
+        switches = {n: old.switches[n] if n in waiting else s for n, s in new.switches.items()}
+        switches |= {n: self._at_bounds[n][b][n not in waiting] for n, b in (bounded or {}).items()}
         return replace(
             new,
-            switches={n: old.switches[n] if n in waiting else s for n, s in new.switches.items()},
+            switches=switches,
             hosts={n: old.hosts[n] if n in waiting else h for n, h in new.hosts.items()},
         )
 

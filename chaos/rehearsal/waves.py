@@ -8,8 +8,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from chaos.journal import Journal
 from chaos.lab import Lab
-from chaos.rehearsal import drain, gates, pairs
+from chaos.rehearsal import bounds, drain, gates, pairs
 from chaos.rehearsal.hazards import hazards
 from chaos.rehearsal.plan import GATES, Rollout
 from chaos.rehearsal.stage import LiveStage, Stage
@@ -17,6 +18,7 @@ from chaos.rehearsal.steps import Step
 from chaos.verdict import Result, Verdict
 from chaos.workers import Workers
 from twin.fabric.finding import Finding
+from twin.fabric.parts.chip import Bound
 from twin.run.recording import Recording
 
 Entry = dict[str, Any]
@@ -25,14 +27,17 @@ Entry = dict[str, Any]
 class _Rehearsal:
     """One wave, on a stage that stands where the earlier waves left it."""
 
-    def __init__(self, rollout: Rollout, index: int, stage: Stage) -> None:
+    def __init__(
+        self, rollout: Rollout, index: int, stage: Stage, journal: Journal, bound: Bound | None
+    ) -> None:
         self.rollout, self.wave, self.stage = rollout, rollout.waves[index], stage
         self.earlier, self.done = rollout.done_before(index), rollout.done_before(index + 1)
-        self.before, self.after = rollout.state(self.earlier), rollout.state(self.done)
+        bounded = dict.fromkeys(rollout.on_defaults(index), bound) if bound else None
+        self.state = partial(rollout.state, bounded=bounded)
+        self.before, self.after = self.state(self.earlier), self.state(self.done)
         self.lab = Lab(stage, seed=rollout.seed)
         self.lab.begin(f"wave {index + 1}")
-        self.journal = self.lab.journal
-        self.journal.keep = stage.timelines
+        self.journal = self.lab.journal = journal
         self.new = set(rollout.new_nics(self.done))
         self.notes: list[str] = []
         changed = [name for name in self.wave.nodes if name in rollout.changed]
@@ -49,14 +54,14 @@ class _Rehearsal:
         """Change the devices one by one, or change them back."""
         done = set(self.earlier if forward else self.done)
         for nodes in self.groups if forward else self.groups[::-1]:
-            before = self.rollout.state(done)
+            before = self.state(done)
             done ^= set(nodes)
             step = Step(
                 self.rollout,
                 self.wave,
                 nodes,
                 before,
-                self.rollout.state(done),
+                self.state(done),
                 "change" if forward else "roll back",
             )
             if judged and self.wave.drain and nodes[0] in before.switches:
@@ -92,7 +97,8 @@ class _Rehearsal:
             self.wave.traffic or pairs.probe_traffic(self.before, self.new)
         ).recording
 
-    def play(self) -> None:
+    def play(self, *, explain: bool) -> None:
+        """With `explain`, the change is still tried after an audit error, to show what it does."""
         wanted, results, share = self.wave.gates, self.journal.results, self.wave.criteria.share
         self.stage.move_to(self.before)
         if "audit" in wanted:
@@ -100,8 +106,9 @@ class _Rehearsal:
                 self.rollout, self.wave, self.before, self.after, self.done
             )
             results.append(result)
+        if not (self.go or explain):
+            return
         usual = self._measure("before the wave")
-        # After an audit error the change is still tried, to show what it does.
         failed, results[:] = (
             [r for r in results if r.counts_as is Verdict.FAIL],
             [r for r in results if r.counts_as is not Verdict.FAIL],
@@ -160,16 +167,23 @@ class _Rehearsal:
         return "restart" if method != "reload" and self.rollout.changes_frr(name) else method
 
 
-def _one(rollout: Rollout, index: int, stage: Stage) -> Entry:
-    rehearsal = _Rehearsal(rollout, index, stage)
-    rehearsal.play()
+def _one(rollout: Rollout, timelines: bool, index: int, live: Stage | None = None) -> Entry:
+    """A live lab has one size of buffer, so the bounds are tried in `sim` beside it."""
+    journal, unknown = Journal(keep=timelines), rollout.on_defaults(index)
+    plain: list[Result] = []
+    found: dict[Bound, list[Result]] = {}
+    for bound in [None] * bool(live or not unknown) + [*bounds.BOUNDS] * bool(unknown):
+        start = rollout.state(rollout.done_before(index))
+        stage = live if live and not bound else Stage(start, timelines=timelines)
+        journal.results, shown = found.setdefault(bound, []) if bound else plain, len(journal.runs)
+        rehearsal = _Rehearsal(rollout, index, stage, journal, bound)
+        rehearsal.play(explain=bound != "largest")
+        for run in journal.runs[shown:] if bound else ():
+            run["title"] += f", with the {bound} default buffers"
+    if unknown:
+        journal.results = [*plain, *bounds.agreed(unknown, found)]
+        journal.assumptions[bounds.ASSUMED] = None
     return rehearsal.entry()
-
-
-def _in_sim(rollout: Rollout, timelines: bool, index: int) -> Entry:
-    return _one(
-        rollout, index, Stage(rollout.state(rollout.done_before(index)), timelines=timelines)
-    )
 
 
 def _until_no_go(entries: Iterator[Entry]) -> Iterator[Entry]:
@@ -185,7 +199,7 @@ def rehearse(
     """Each wave's result, as it comes. In `sim` the waves are independent, and run side by side."""
     indexes: Sequence[int] = range(len(rollout.waves))
     if backend == "sim":
-        yield from _until_no_go(workers.map(partial(_in_sim, rollout, timelines), indexes))
+        yield from _until_no_go(workers.map(partial(_one, rollout, timelines), indexes))
         return
     with closing(LiveStage(rollout.current, backend, timelines=timelines)) as stage:
-        yield from _until_no_go(_one(rollout, index, stage) for index in indexes)
+        yield from _until_no_go(_one(rollout, timelines, index, stage) for index in indexes)

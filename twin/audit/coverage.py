@@ -179,8 +179,8 @@ def _vendor_defaults(fabric: Fabric, switch: Switch, name: str) -> Iterator[str]
         yield "its SKU's default speed (a PORT row has no speed)"
     if port.pfc and not port.pfc_to_queue.name:
         yield "the vendor's default for an unset pfc_to_queue_map"
-    # Without PFC the port is lossy, whatever its buffer.
-    if port.pfc and not switch.buffers.queue(name, index).name:
+    # Without PFC the port is lossy, whatever its buffer. A rehearsal tries both bounds.
+    if port.pfc and not (switch.buffers.queue(name, index).name or switch.chip.default_buffer):
         yield f"the vendor's default buffer for queue {index} (no BUFFER_QUEUE row)"
 
 

@@ -6,9 +6,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 REFERENCE_SKU = "roce-twin-reference"
+Bound = Literal["smallest", "largest"]
 
 
 class Place(NamedTuple):
@@ -123,6 +124,8 @@ class Chip:
     """True when nothing said which chip this is."""
     stated_slices: int | None = None
     """The number of slices, where the family leaves it open."""
+    default_buffer: Bound | None = None
+    """The extreme at which to take the vendor's default for a queue or group with no profile."""
 
     @property
     def family(self) -> Family:

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from twin.errors import InputError
 from twin.fabric.parts.buffers import BufferProfile, Buffers, Pool
-from twin.fabric.parts.chip import Chip, Deducts, PgLookup
+from twin.fabric.parts.chip import FAMILIES, Chip, Deducts, PgLookup
 from twin.fabric.parts.ports import Port
 from twin.fabric.source import Source
 from twin.sonic.config import Config, Entry, Qos, Row, unresolved_reference
@@ -19,6 +19,9 @@ from twin.sonic.tables.ports import resolve_ports
 
 # For a switch with no pools at all: about the smallest buffer that SONiC ships on.
 ASSUMED_POOL_BYTES = 12_000_000
+_MOST_MEMORY_BYTES = max(mib for family in FAMILIES.values() for mib in family.mib) << 20
+# An alpha of 1/128, the least that Broadcom's chips take, and of 128, the most that YANG does.
+_DEFAULT_THRESHOLD = {"smallest": -7, None: 0, "largest": 7}
 MANAGEMENT_BYTES = 256 * 1024
 
 
@@ -212,17 +215,17 @@ def _in_memory(pools: dict[str, Pool], chip: Chip) -> dict[str, Pool]:
     return pools
 
 
-def _default(pools: dict[str, Pool], *, ingress: bool) -> BufferProfile:
-    own = [pool for pool in pools.values() if pool.ingress == ingress]
+def _default(pools: dict[str, Pool], chip: Chip, *, ingress: bool) -> BufferProfile:
+    own, bound = [pool for pool in pools.values() if pool.ingress == ingress], chip.default_buffer
     if not own:
         name = f"(assumed {'ingress' if ingress else 'egress'} pool)"
-        own = [
-            pools.setdefault(
-                name, Pool(name, ingress, ASSUMED_POOL_BYTES, 0, 0, Source("BUFFER_POOL", name))
-            )
-        ]
-    largest = max(own, key=lambda pool: pool.shared_bytes)
-    return BufferProfile("", largest.name, source=Source("BUFFER_PROFILE"))
+        most = chip.capacity_bytes or _MOST_MEMORY_BYTES
+        size = most if bound == "largest" else ASSUMED_POOL_BYTES
+        own = [pools.setdefault(name, Pool(name, ingress, size, 0, 0, Source("BUFFER_POOL", name)))]
+    pool = (min if bound == "smallest" else max)(own, key=lambda pool: pool.shared_bytes)
+    return BufferProfile(
+        "", pool.name, 0, _DEFAULT_THRESHOLD[bound], source=Source("BUFFER_PROFILE")
+    )
 
 
 @lru_cache(maxsize=64)
@@ -240,7 +243,7 @@ def resolve_buffers(part: Qos, chip: Chip, lookup: PgLookup | None) -> Buffers:
             if name in holding and not unresolved_reference(config, entry):
                 in_use += [resolver.named(profile) for profile in entry.items("profile_list")]
     pools = resolver.pools(in_use)
-    defaults = _default(pools, ingress=True), _default(pools, ingress=False)
+    defaults = _default(pools, chip, ingress=True), _default(pools, chip, ingress=False)
     sources = {n: {i: entry.at() for i, entry in group_rows.get(n, {}).items()} for n in ports}
     assumptions = tuple(resolver.assumptions)
     made = Buffers(pools, groups, queues, *defaults, assumptions, config.dynamic_buffers, sources)
