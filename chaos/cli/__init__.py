@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from chaos.cli.check import check
+from chaos.cli.diff import diff
 from chaos.cli.hunt import hunt
 from chaos.cli.rehearse import rehearse
 from chaos.cli.report import report
@@ -29,6 +30,7 @@ app.command("import")(import_fabric)
 app.command()(check)
 app.command("test")(stock_suites)
 app.command()(run)
+app.command()(diff)
 app.command()(rehearse)
 app.command()(report)
 app.command()(hunt)

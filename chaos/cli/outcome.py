@@ -143,6 +143,10 @@ def say_checks(report: Entry) -> None:
             say_part(check["verdict"], f"{check['name']}: {check['summary']}", report)
 
 
+def exit_with(verdict: str) -> NoReturn:
+    raise typer.Exit(_STATUS.get(verdict, 3))
+
+
 def finish(
     report: Entry, *, as_json: bool, verbose: bool = True, details: Callable[[], None] | None = None
 ) -> NoReturn:
@@ -157,7 +161,7 @@ def finish(
     report = _finalized(report)
     if as_json:
         typer.echo(json.dumps({"format": FORMAT, **report}, indent=2))
-        raise typer.Exit(_STATUS.get(report["verdict"], 3))
+        exit_with(report["verdict"])
     left = len(report.get("not_run", ())) if "tests" in report else 0
     name = report["fabric"] + f" (a partial run: {count(left, 'test')} not run)" * bool(left)
     if details:
@@ -179,7 +183,7 @@ def finish(
     warned = len({(w.get("test"), w.get("wave"), w["name"]) for w in report.get("warnings", ())})
     warnings = f"; {count(warned, 'check')} gave a warning" * bool(warned)
     say_verdict(report["verdict"], name + seed + warnings)
-    raise typer.Exit(_STATUS.get(report["verdict"], 3))
+    exit_with(report["verdict"])
 
 
 def with_overview(report: Entry, fabric: Fabric, command: str, path: Path) -> Entry:

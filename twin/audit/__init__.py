@@ -87,6 +87,16 @@ def _all(family: str, fabric: Fabric) -> list[PortFinding]:
 _FINDINGS = {family: partial(_all, family) for family in FAMILIES}
 
 
+def port_findings(fabric: Fabric, families: Collection[str]) -> list[PortFinding]:
+    """Each finding once for every port that it affects."""
+    found = [
+        port_finding
+        for family in counted(families, "families of rules applied")
+        for port_finding in fabric.cached(_FINDINGS[family])
+    ]
+    return list(causes_only(fabric, found))
+
+
 @uncollected()
 def audit(
     fabric: Fabric,
@@ -99,12 +109,8 @@ def audit(
     Waivers are not applied. A list with no error is not yet a pass: `twin check` is unproven
     if the result depends on a setting that the twin does not understand.
     """
-    found = [
-        port_finding
-        for family in counted(families, "families of rules applied")
-        for port_finding in fabric.cached(_FINDINGS[family])
-    ]
-    own = (s for s in causes_only(fabric, found) if ends is None or s.end is None or s.end in ends)
+    found = port_findings(fabric, families)
+    own = (s for s in found if ends is None or s.end is None or s.end in ends)
     return list(in_agreement(s.finding for s in own))
 
 

@@ -221,6 +221,17 @@ def open_settings(fabric: Fabric) -> list[CoverageGap]:
     return list(dict.fromkeys([*setting_gaps(fabric, _used(fabric)), *login_gaps(fabric)]))
 
 
+def each_open_setting(fabric: Fabric) -> Iterator[tuple[CoverageGap, frozenset[str]]]:
+    """`open_settings` ungrouped, each with the ports in use that it is limited to."""
+    own = fabric.cached(_triage)
+    used = _by_switch(fabric, _used(fabric)) if own.open else {}
+    for name, settings in (*own.open.items(), *own.hosts.items()):
+        switch, ports = fabric.switches.get(name), frozenset(used.get(name, ()))
+        for s in settings:
+            if not switch or s.affects in _ON_LOGINS or _meets_roce(fabric, switch, ports, s):
+                yield next(_gaps(name, [s])), s.ports & ports
+
+
 def open_gaps(fabric: Fabric) -> list[CoverageGap]:
     """The gaps of `open_settings`, and everything else on RoCE's path that is not modelled."""
     return list(dict.fromkeys([*gaps(fabric, roce_ports(fabric)), *open_settings(fabric)]))

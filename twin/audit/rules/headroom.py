@@ -15,7 +15,7 @@ from twin.audit.port_finding import PortFinding, port_finding
 from twin.audit.roce_path import PortQos, by_switch, qos_on_path
 from twin.audit.rules.pools import grow_shared_headroom, headroom_shortage
 from twin.fabric import wire
-from twin.fabric.model import Fabric
+from twin.fabric.model import Endpoint, Fabric
 from twin.fabric.source import JsonPatch
 
 
@@ -80,6 +80,15 @@ def _needs(fabric: Fabric) -> Iterator[_Need]:
             fabric.reaction_bytes(link),
         )
         yield _Need(at, metres, mbps, *margins)
+
+
+def spare_headroom(fabric: Fabric) -> dict[Endpoint, int]:
+    """The bytes that each lossless port has beyond what it needs. Negative: it is short."""
+    found: dict[Endpoint, int] = {}
+    for need in _needs(fabric):
+        spare = need.at.profile.xoff - need.needed
+        found[need.at.end] = min(spare, found.get(need.at.end, spare))
+    return found
 
 
 def _raise_xoff(fabric: Fabric, own: list[PortQos], at: PortQos, xoff: int) -> JsonPatch:

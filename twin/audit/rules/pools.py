@@ -109,6 +109,10 @@ def headroom_shortage(
     return Shortage(pool.slice_headroom_bytes // each, of, enough)
 
 
+def present_shortage(fabric: Fabric, own: list[PortQos]) -> Shortage | None:
+    return headroom_shortage(fabric, own, _worst_frame(fabric, own), {})
+
+
 def cables_to_move(fabric: Fabric, paused: list[PortQos]) -> str:
     """A sentence on which cables to move so that these ports can all pause, if any would do."""
     switch, frame = paused[0].switch, _worst_frame(fabric, paused)
@@ -137,9 +141,7 @@ def grow_shared_headroom(
 def _shared_headroom(fabric: Fabric, own: list[PortQos]) -> Iterator[PortFinding]:
     first = own[0]
     pool = first.switch.buffers.pools[first.profile.pool]
-    if pool.headroom_bytes and (
-        short := headroom_shortage(fabric, own, _worst_frame(fabric, own), {})
-    ):
+    if pool.headroom_bytes and (short := present_shortage(fabric, own)):
         message = (
             f"xoff is {pool.headroom_bytes}, enough for at most {short.fit} of "
             f"{short.of} to pause at once. Beyond that, RoCE is dropped."
