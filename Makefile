@@ -60,8 +60,8 @@ docs: .venv/.installed ## Rewrite the tables of rules and the Python reference i
 bench: engine ## Measure speed against the targets (ONLY="engine startup", HTSIM=path/to/htsim_roce)
 	$(BIN)/python -m tests.benchmarks $(ONLY)
 
-mutants: engine ## Score the suites against a catalogue of one-line changes
-	$(BIN)/python -m tests.mutants
+mutants: engine ## Score the suites against a catalogue of one-line changes (FIX=1: score twin fix)
+	$(BIN)/python -m tests.mutants $(if $(FIX),--fix)
 
 false-passes: engine ## Hunt for random mutants that pass the suites and lose RoCE (COUNT=200, SEED=0)
 	$(BIN)/python -m tests.false_passes --count $(or $(COUNT),200) --seed $(or $(SEED),0)

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from chaos.cli.check import check
 from chaos.cli.diff import diff
+from chaos.cli.fix import fix
 from chaos.cli.hunt import hunt
 from chaos.cli.rehearse import rehearse
 from chaos.cli.report import report
@@ -29,6 +30,7 @@ from twin.errors import TwinError
 app.command("import")(import_fabric)
 app.command()(check)
 app.command("test")(stock_suites)
+app.command()(fix)
 app.command()(run)
 app.command()(diff)
 app.command()(rehearse)

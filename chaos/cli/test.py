@@ -50,7 +50,7 @@ def _say_test(test: dict[str, Any], printed: set[str], *, verbose: bool) -> None
         say(wrapped(f"warning: {show_warning(check)}", 12, " " * 10))
 
 
-def _say_tests(result: dict[str, Any], *, verbose: bool) -> None:
+def say_tests(result: dict[str, Any], *, verbose: bool) -> None:
     printed: set[str] = set()
     idle = [test for test in result["tests"] if test["verdict"] == "not applicable" and not verbose]
     for test in result["tests"]:
@@ -119,5 +119,5 @@ def stock_suites(
         result,
         as_json=as_json,
         verbose=verbose,
-        details=lambda: _say_tests(result, verbose=verbose),
+        details=lambda: say_tests(result, verbose=verbose),
     )

@@ -50,6 +50,14 @@ CASES = [
     ("mtu-mismatch", {"PORT/Ethernet4/mtu": "5000"}),
     ("link-down", {"PORT/Ethernet4/admin_status": "down"}),
     ("link-down", {"PORT/Ethernet16/admin_status": None}),
+    ("link-down", {"PORT/Ethernet16/speed": "40000"}),
+    ("cnp-class", {"DSCP_TO_TC_MAP/ROCE/48": "0"}),
+    ("cnp-class", {"TC_TO_QUEUE_MAP/ROCE/6": "0"}),
+    ("best-effort-paused", {"DSCP_TO_TC_MAP/ROCE/0": "3"}),
+    ("best-effort-paused", {"TC_TO_PRIORITY_GROUP_MAP/ROCE/0": "3"}),
+    ("bgp-session", {"DEVICE_METADATA/localhost/bgp_asn": "65009"}),
+    ("bgp-session", {"BGP_NEIGHBOR/10.192.0.0/asn": "64512"}),
+    ("bgp-session", {"BGP_NEIGHBOR/10.192.0.0/admin_status": "down"}),
     ("watchdog", {"PFC_WD/Ethernet4": None}),
     ("watchdog", {"PFC_WD/Ethernet4/action": "alert"}),
     ("watchdog", {"PFC_WD/Ethernet4/restoration_time": None}),
@@ -129,9 +137,11 @@ def test_no_patch_is_given_where_it_would_do_harm(pilot):
 
 
 def test_json_has_the_patch_only_where_there_is_one(folder):
-    edit_config(folder, "spine1", {"DSCP_TO_TC_MAP/ROCE/26": "0", "PORT/Ethernet0/speed": "40000"})
+    edit_config(
+        folder, "spine1", {"DSCP_TO_TC_MAP/ROCE/26": "0", "MGMT_PORT/eth0/admin_status": "down"}
+    )
     entries = {entry["rule"]: entry for entry in cli_json("check", folder)[1]["findings"]}
-    assert "patch" not in entries["link-down"]
+    assert "patch" not in entries["unmanaged"]
     assert entries["class-map"]["patch"] == [
         {"op": "replace", "path": "/DSCP_TO_TC_MAP/ROCE/26", "value": "3"}
     ]

@@ -1,5 +1,9 @@
-"""`python -m tests.mutants [WORDS]`: every change at every place that fits, and the score."""
+"""`python -m tests.mutants [WORDS]`: every change at every place that fits, and the score.
 
+With `--fix`, it scores `twin fix` on the breaking changes instead.
+"""
+
+import argparse
 import os
 import sys
 import tempfile
@@ -8,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.mutants.catalogue import CLASSES
+from tests.mutants.fixing import score_catalogue, score_random
 from tests.mutants.score import attempt
 
 
@@ -16,7 +21,17 @@ def one(case):
         return attempt(*case, Path(scratch))
 
 
-wanted = " ".join(sys.argv[1:])
+parser = argparse.ArgumentParser(prog="python -m tests.mutants")
+parser.add_argument("words", nargs="*", help="only the changes whose name has these")
+parser.add_argument("--fix", action="store_true", help="score `twin fix`")
+parser.add_argument("--random", type=int, help="with --fix: this many random changes instead")
+parser.add_argument("--seed", type=int, default=0, help="the first random change's seed")
+options = parser.parse_args()
+wanted = " ".join(options.words)
+if options.fix and options.random:
+    sys.exit(not score_random(options.random, options.seed))
+if options.fix:
+    sys.exit(not score_catalogue(wanted))
 cases = [
     (k, m, at)
     for k, mutants in CLASSES.items()

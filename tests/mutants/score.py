@@ -5,15 +5,20 @@ import shutil
 from tests.support import PILOT, cli, cli_json
 
 
-def attempt(kind, mutant, at, scratch, *options):
-    """What was wrong with `twin test`'s answer, and whether traffic showed the change."""
+def placed(mutant, at, scratch):
+    """The folder of a fabric that has the change."""
     folder = scratch / "pilot"
     if mutant.base:
         assert cli("new", folder, *mutant.base).returncode == 0
     else:
         shutil.copytree(PILOT, folder)
     mutant.change(folder, at)
-    status, report = cli_json("test", folder, *options)
+    return folder
+
+
+def attempt(kind, mutant, at, scratch, *options):
+    """What was wrong with `twin test`'s answer, and whether traffic showed the change."""
+    status, report = cli_json("test", placed(mutant, at, scratch), *options)
     # Some harmless changes keep headroom that is sized for full frames.
     findings = [f for f in report["findings"] if f["rule"] != "small-frames"]
     own = [f for f in findings if (f["device"], f["table"]) == (at.device, mutant.table)]

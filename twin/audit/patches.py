@@ -28,10 +28,14 @@ def setting(switch: Switch, source: Source, /, **values: str | int | Set[int]) -
     return switch.config.patch_for(source, texts, create=False)
 
 
+def field_at(switch: Switch, source: Source, value: str | int) -> JsonPatch:
+    """Set the one field that `source` names."""
+    return setting(switch, source, **{source.field: value}) if source.field else ()
+
+
 def correction(switch: Switch, skipped: Skipped) -> JsonPatch:
     """Rewrite a value that the switch misreads."""
-    values = {skipped.source.field: skipped.correction}
-    return setting(switch, skipped.source, **values) if skipped.correction else ()
+    return field_at(switch, skipped.source, skipped.correction) if skipped.correction else ()
 
 
 def map_entry(at: PortQos, bound: QosMap, key: int, value: int) -> JsonPatch:
@@ -42,6 +46,27 @@ def roce_class(at: PortQos, bound: QosMap, value: int) -> JsonPatch:
     """Change what a map does with RoCE's class, unless best-effort traffic is in that class."""
     shared = at.traffic_class == at.port.traffic_class(0)
     return () if shared else map_entry(at, bound, at.traffic_class, value)
+
+
+def lossy_best_effort(at: PortQos, plain: PortQos, bound: QosMap) -> JsonPatch:
+    """Send DSCP 0 to class 0, or its class to group 0, if that takes it out of PFC."""
+    port = at.port
+    if port.pauses(0) or port.trusts_dot1p:
+        return ()
+    if bound is port.tc_to_group:
+        return map_entry(at, bound, plain.traffic_class, 0)
+    return () if port.pauses(port.tc_to_group(0)) else map_entry(at, bound, 0, 0)
+
+
+def separate_cnps(at: PortQos, cnps: PortQos, bound: QosMap) -> JsonPatch:
+    """Give CNPs the class or queue that has their priority's number, if it is free."""
+    port, usual = at.port, cnps.dscp // 8
+    taken = at.queue, port.tc_to_queue(port.traffic_class(0))
+    if bound is port.tc_to_queue:
+        own = cnps.traffic_class
+        return () if own in taken or own > 7 else map_entry(at, bound, own, own)
+    busy = port.tc_to_queue(usual) in taken or port.pauses(port.tc_to_group(usual))
+    return () if busy else map_entry(at, bound, cnps.dscp, usual)
 
 
 def bind_map(at: PortQos, field: str) -> JsonPatch:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from twin import units
 from twin.fabric import wire
+from twin.fabric.model import Intent
 from twin.fabric.parts.chip import CHIPS, REFERENCE_SKU, Chip, Deducts
 from twin.fabric.parts.slices import packed, share_of_chip
 from twin.generate.template import Template
@@ -23,6 +24,7 @@ _CHIP = CHIPS["reference"]
 _MARK_FROM = 262144
 _GROUP_BYTES, _QUEUE_BYTES, _DYNAMIC_TH = 4608, 9216, -3
 PORT = "Ethernet0"
+SOURCE = "the reference template"
 
 
 class LinkKind(NamedTuple):
@@ -40,6 +42,12 @@ def _headroom(link: LinkKind, frame: int, cell: int) -> int:
         reaction=wire.reaction_bytes(link.speed),
     )
     return math.ceil(needed / 1024) * 1024
+
+
+def xoff_for(link: LinkKind, cell: int) -> int:
+    """Headroom that holds for frames of any size."""
+    # Small frames need the most: small messages, and ACKs that a pause has bunched up.
+    return max(_headroom(link, frame, cell) for frame in (wire.SMALLEST_FRAME, cell + 1))
 
 
 def _identity() -> dict[str, str | list[str]]:
@@ -60,8 +68,8 @@ def _sizes(chip: Chip, xoff: Mapping[LinkKind, int], ports: int) -> _Sizes:
     crowd = max(Counter(packed([share] * ports, slices)).values())
     headroom = slices * crowd * max(xoff.values(), default=0)
     memory = max(_MEMORY * ports // PORTS * slices, 2 * headroom)
-    if family.mib:
-        memory = min(memory, min(family.mib) << 20)
+    if known := chip.memory_bytes or min(family.mib, default=0) << 20:
+        memory = min(memory, known)
         # Only small frames need all of it, and they take several times what others do.
         headroom = min(headroom, memory // 2)
     reserved = ports * (_GROUP_BYTES + 7 * _QUEUE_BYTES)
@@ -74,17 +82,21 @@ def _sizes(chip: Chip, xoff: Mapping[LinkKind, int], ports: int) -> _Sizes:
     return _Sizes(memory, memory - outside, headroom, mark_from)
 
 
-def _tables(links: Collection[LinkKind], ports: int, chip: Chip) -> MutableTables:
-    # Small frames need the most: small messages, and ACKs that a pause has bunched up.
-    cell = chip.cell_bytes
-    frames = wire.SMALLEST_FRAME, cell + 1
-    xoff = {link: max(_headroom(link, frame, cell) for frame in frames) for link in sorted(links)}
+def _tables(
+    links: Collection[LinkKind], ports: int, chip: Chip, intent: Intent, wred: str
+) -> MutableTables:
+    xoff = {link: xoff_for(link, chip.cell_bytes) for link in sorted(links)}
     memory, pool, shared_headroom, mark_from = _sizes(chip, xoff, ports)
-    classes = {26: "3", 48: "6"}
+    roce, cnps = str(intent.priority), "5" if intent.priority == 6 else "6"
+    classes = {intent.cnp_dscp: cnps, intent.dscp: roce}
+    queues = (
+        lossless_pg.runs(range(intent.priority)),
+        lossless_pg.runs(range(intent.priority + 1, 8)),
+    )
     tables: MutableTables = {
         "DEVICE_METADATA": {"localhost": {"hwsku": REFERENCE_SKU, "buffer_model": "traditional"}},
         "DSCP_TO_TC_MAP": {"ROCE": {str(dscp): classes.get(dscp, "0") for dscp in range(64)}},
-        "TC_TO_PRIORITY_GROUP_MAP": {"ROCE": {**dict.fromkeys(_identity(), "0"), "3": "3"}},
+        "TC_TO_PRIORITY_GROUP_MAP": {"ROCE": {**dict.fromkeys(_identity(), "0"), roce: roce}},
         "TC_TO_QUEUE_MAP": {"ROCE": _identity()},
         "MAP_PFC_PRIORITY_TO_QUEUE": {"ROCE": _identity()},
         "PORT_QOS_MAP": {
@@ -93,8 +105,8 @@ def _tables(links: Collection[LinkKind], ports: int, chip: Chip) -> MutableTable
                 "tc_to_pg_map": "ROCE",
                 "tc_to_queue_map": "ROCE",
                 "pfc_to_queue_map": "ROCE",
-                "pfc_enable": "3",
-                "pfcwd_sw_enable": "3",
+                "pfc_enable": roce,
+                "pfcwd_sw_enable": roce,
             }
         },
         "SCHEDULER": {
@@ -103,7 +115,7 @@ def _tables(links: Collection[LinkKind], ports: int, chip: Chip) -> MutableTable
             "cnp": {"type": "STRICT"},
         },
         "WRED_PROFILE": {
-            "ROCE_ECN": {
+            wred: {
                 "ecn": "ecn_all",
                 "wred_green_enable": "true",
                 "green_min_threshold": str(mark_from),
@@ -113,8 +125,8 @@ def _tables(links: Collection[LinkKind], ports: int, chip: Chip) -> MutableTable
         },
         "QUEUE": {
             f"{PORT}|0": {"scheduler": "best_effort"},
-            f"{PORT}|3": {"scheduler": "roce", "wred_profile": "ROCE_ECN"},
-            f"{PORT}|6": {"scheduler": "cnp"},
+            f"{PORT}|{roce}": {"scheduler": "roce", "wred_profile": wred},
+            f"{PORT}|{cnps}": {"scheduler": "cnp"},
         },
         "BUFFER_POOL": {
             LOSSLESS_POOL: {
@@ -143,9 +155,8 @@ def _tables(links: Collection[LinkKind], ports: int, chip: Chip) -> MutableTable
         },
         "BUFFER_PG": {f"{PORT}|0": {"profile": "ingress_lossy_profile"}},
         "BUFFER_QUEUE": {
-            f"{PORT}|0-2": {"profile": "egress_lossy_profile"},
-            f"{PORT}|3": {"profile": "egress_lossless_profile"},
-            f"{PORT}|4-7": {"profile": "egress_lossy_profile"},
+            f"{PORT}|{run}": {"profile": f"egress_{'lossless' if run == roce else 'lossy'}_profile"}
+            for run in (*queues[0], roce, *queues[1])
         },
     }
     for link, needed in xoff.items():
@@ -165,12 +176,19 @@ def reference(speed: int, cables: set[str], ports: int, chip: str | None = None)
     return reference_for(frozenset(LinkKind(speed, cable) for cable in cables), ports, chip)
 
 
-@lru_cache(maxsize=64)
 def reference_for(links: frozenset[LinkKind], ports: int, chip: str | None = None) -> Template:
     """The template with a lossless profile for each of these, and pools that suit the chip."""
+    return fitted(links, ports, CHIPS[chip] if chip else _CHIP, Intent(), "ROCE_ECN")
+
+
+@lru_cache(maxsize=64)
+def fitted(
+    links: frozenset[LinkKind], ports: int, chip: Chip, intent: Intent, wred: str
+) -> Template:
+    """The same for any chip and any class but priority 0. `wred` names the WRED profile."""
     ports = max(ports, PORTS)
-    tables = _tables(links, ports, CHIPS[chip] if chip else _CHIP)
-    return Template("the reference template", tables, port_count=ports)
+    tables = _tables(links, ports, chip, intent, wred)
+    return Template(SOURCE, tables, port_count=ports)
 
 
 def watchdog(*, faces_host: bool) -> dict[str, str | list[str]]:

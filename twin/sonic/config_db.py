@@ -31,7 +31,7 @@ def _scalar(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else "" if value is None else str(value)
 
 
-def _unwrapped(data: dict[str, Any], source: str) -> dict[str, Any]:
+def unwrapped(data: dict[str, Any], source: str) -> dict[str, Any]:
     """The tables inside a wrapper such as {"config_db": {...}} or {"CONFIG_DB": {...}}."""
     for _ in range(limits.DEPTH):
         if any(_is_table(name) and isinstance(rows, dict) for name, rows in data.items()):
@@ -72,7 +72,7 @@ def normalise(data: Any, source: str) -> MutableTables:
     if not isinstance(data, dict):
         raise InputError(source, "it is not a JSON object", "Give a SONiC config_db.json.")
     tables: MutableTables = {}
-    for name, rows in _unwrapped(data, source).items():
+    for name, rows in unwrapped(data, source).items():
         table, flat, flat_key = name.partition("|")
         if not isinstance(rows, dict):
             if table.isupper() and rows:

@@ -62,7 +62,12 @@ def _mismatch(
         theirs = show(fabric.port(far))
         message = f"It has {show(port)}, but {far} has {theirs}, so the link stays down."
         fix = f"Give it {theirs}." if len(ends) == 1 else f"Give both ends one {name}."
-        yield port_finding("link-down", end, port.sources.link, message, fix)
+        other = fabric.port(far)
+        # With autoneg, the speed that a port is set to is not what it offers.
+        definite = len(ends) == 1 and not (port.negotiates or other.negotiates)
+        value = {name: other.speed if name == "speed" else other.fec}
+        patch = setting(fabric.switches[end.node], port.sources.link, **value) if definite else ()
+        yield port_finding("link-down", end, port.sources.link, message, fix, patch=patch)
 
 
 def link_down(fabric: Fabric, link: Link) -> Iterator[PortFinding]:

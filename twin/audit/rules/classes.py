@@ -198,7 +198,8 @@ def _side_effects(at: PortQos) -> Iterator[PortFinding]:
             "which blocks other traffic."
         )
         fix = "Keep DSCP 0 in a priority group with PFC off."
-        yield port_finding("best-effort-paused", at.end, source, message, fix)
+        patch = patches.lossy_best_effort(at, plain, bound) if shared else ()
+        yield port_finding("best-effort-paused", at.end, source, message, fix, patch=patch)
 
 
 def without_qos(fabric: Fabric) -> set[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from twin.audit.patches import map_entry, separate_cnps
 from twin.audit.port_finding import PortFinding, port_finding
 from twin.audit.roce_path import PortQos
 from twin.fabric.finding import Severity, nic_setting
@@ -24,25 +25,24 @@ def _in_best_effort_queue(at: PortQos, dscp: int) -> bool:
 
 def _queue(fabric: Fabric, at: PortQos, *, sent: bool) -> Iterator[PortFinding]:
     cnps, plain = _with_dscp(at, fabric.intent.cnp_dscp), _with_dscp(at, 0)
-    source, fix = (
-        at.port.dscp_to_tc.source,
-        f'Map "{cnps.dscp}" to a class with a queue of its own.',
-    )
+    bound, fix = at.port.dscp_to_tc, f'Map "{cnps.dscp}" to a class with a queue of its own.'
     if cnps.traffic_class not in (plain.traffic_class, at.traffic_class):
-        source, fix = at.port.tc_to_queue.source, f"Give class {cnps.traffic_class} its own queue."
+        bound, fix = at.port.tc_to_queue, f"Give class {cnps.traffic_class} its own queue."
     if not cnps.dscp:
         fix = "Give CNPs a DSCP of their own, such as 48, on the NICs and in twin.yml."
     if _in_best_effort_queue(at, cnps.dscp):
         message = f"CNPs (DSCP {cnps.dscp}) share queue {cnps.queue} with best effort. {_DROPPED}"
-        yield port_finding(
-            "cnp-class", at.end, source, message, fix, "error" if sent else "warning"
-        )
+        severity: Severity = "error" if sent else "warning"
     elif cnps.queue == at.queue and not at.port.trusts_dot1p:
         message = (
             f"CNPs (DSCP {cnps.dscp}) wait behind RoCE's own backlog in queue {cnps.queue}, so "
             "senders slow down late."
         )
-        yield port_finding("cnp-class", at.end, source, message, fix, "warning")
+        severity = "warning"
+    else:
+        return
+    patch = separate_cnps(at, cnps, bound)
+    yield port_finding("cnp-class", at.end, bound.source, message, fix, severity, patch)
 
 
 def _rewritten(fabric: Fabric, at: PortQos) -> Iterator[PortFinding]:
@@ -57,7 +57,8 @@ def _rewritten(fabric: Fabric, at: PortQos) -> Iterator[PortFinding]:
                 f"{_DROPPED}"
             )
             fix = f'Set "{cnps.traffic_class}" to "{cnps.dscp}".'
-            yield port_finding("cnp-class", at.end, bound.source, message, fix)
+            patch = map_entry(at, bound, cnps.traffic_class, cnps.dscp)
+            yield port_finding("cnp-class", at.end, bound.source, message, fix, patch=patch)
 
 
 def _group(fabric: Fabric, at: PortQos) -> Iterator[PortFinding]:

@@ -22,6 +22,12 @@ def _run(nic: Nic, *commands: str) -> str:
     return f"On {nic.host}, run `{'; '.join(commands)}`."
 
 
+def commands_in(found: Finding) -> list[str]:
+    """The commands that a finding's fix says to run on its host."""
+    before, _, rest = found.fix.partition("`")
+    return rest.partition("`")[0].split("; ") if before == f"On {found.device}, run " else []
+
+
 def _on(
     rule: str, nic: Nic, key: str, message: str, fix: str, severity: Severity = "error"
 ) -> Finding:

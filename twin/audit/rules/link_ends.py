@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from ipaddress import IPv4Address, IPv4Interface
 
-from twin.audit.patches import setting
+from twin.audit.patches import field_at, setting
 from twin.audit.port_finding import PortFinding, port_finding
 from twin.fabric.model import Endpoint, Fabric, Link
-from twin.fabric.source import JsonPatch
+from twin.fabric.source import JsonPatch, Source
 from twin.routing.adjacency import Adjacency, adjacencies
 from twin.routing.peering import Side, Speaker, paired
+
+_ADMIN = "admin_status"
 
 
 def channel_down(fabric: Fabric, link: Link) -> Iterator[PortFinding]:
@@ -99,7 +101,21 @@ def wrong_as(fabric: Fabric, link: Link, side: Adjacency) -> PortFinding | None:
         "their BGP sessions comes up."
     )
     end = next(end for end in link.ends if end.node == name)
-    return port_finding("bgp-session", end, bgp.source_of("asn"), message, f"Make its AS {asn}.")
+    source = bgp.source_of("asn")
+    patch = field_at(side.switch, source, asn)
+    return port_finding("bgp-session", end, source, message, f"Make its AS {asn}.", patch=patch)
+
+
+def session_patch(link: Adjacency, own: Iterable[Side], source: Source) -> JsonPatch:
+    """The patch for a neighbour that is shut down, or that expects another AS than its peer's."""
+    theirs = link.peer.routing.bgp.get(link.peer_interface.vrf)
+    for neighbor in (side.neighbor for side in own):
+        if not neighbor.admin_up and source == neighbor.source_of("admin_up"):
+            return setting(link.switch, source, admin_status="up") if source.field == _ADMIN else ()
+        wrong = theirs and neighbor.remote_as not in (theirs.asn, "internal", "external", "auto")
+        if theirs and wrong and source == neighbor.source_of("remote_as"):
+            return setting(link.switch, source, asn=theirs.asn)
+    return ()
 
 
 def _passwords(fabric: Fabric) -> Counter[object]:

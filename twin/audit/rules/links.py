@@ -8,7 +8,13 @@ from twin.audit.port_finding import PortFinding, port_finding
 from twin.audit.rules.attachments import unjoined_interfaces
 from twin.audit.rules.carrier import link_down
 from twin.audit.rules.duplicates import at_both_ends
-from twin.audit.rules.link_ends import channel_down, has_usual_password, misaddressed, wrong_as
+from twin.audit.rules.link_ends import (
+    channel_down,
+    has_usual_password,
+    misaddressed,
+    session_patch,
+    wrong_as,
+)
 from twin.fabric.model import Endpoint, Fabric, Link
 from twin.fabric.parts.routing import IPV4
 from twin.fabric.source import Source
@@ -98,7 +104,8 @@ def _unused(
         theirs = [e for far, ends in sides if far.interface is side.peer_interface for e in ends]
         end = next(e for e in link.ends if e.node == side.switch.name)
         for effect, (source, reason, fix) in _refusals(fabric, side, own, theirs):
-            yield port_finding("bgp-session", end, source, f"{effect}: {reason}.", fix)
+            patch = session_patch(side, (near for near, _ in own), source)
+            yield port_finding("bgp-session", end, source, f"{effect}: {reason}.", fix, patch=patch)
     if sides:
         return
     if found := list(unjoined_interfaces(fabric, link)) or list(channel_down(fabric, link)):

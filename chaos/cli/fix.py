@@ -1,0 +1,145 @@
+"""`twin fix`."""
+
+from __future__ import annotations
+
+import math
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from chaos.cli.outcome import PathArgument, ReportWriter, VerboseOption, finish
+from chaos.cli.test import say_tests
+from twin.cli.options import JsonOption, option
+from twin.cli.output import say, some, wrapped
+from twin.errors import InputError
+
+if TYPE_CHECKING:
+    from chaos.fix.changes import Change
+    from chaos.fix.correct import Correction
+    from chaos.fix.search import Step
+
+Entry = dict[str, Any]
+_COLOURS = {"+": "green", "-": "red", "~": "yellow"}
+
+
+def _cable(text: str | None, flag: str) -> str | None:
+    from twin.units import length_m
+
+    if text is None:
+        return None
+    if not (metres := length_m(text, flag)):
+        raise InputError(flag, "a cable has a length", "Write it like 5m.")
+    return f"{math.ceil(metres)}m"
+
+
+def _say_changes(changes: list[Change], switches: Entry, *, verbose: bool) -> None:
+    from chaos.fix.changes import lines
+
+    alike: dict[tuple[str, ...], list[str]] = {}
+    for change in changes:
+        is_config = change.device in switches and not change.file.endswith((".yml", ".yaml"))
+        own = lines(change, is_config=is_config, verbose=verbose)
+        alike.setdefault(tuple(own), []).append(change.device if is_config else change.file)
+    for own_lines, names in alike.items():
+        say(f"  {some(names, len(names) if verbose else 8)}")
+        for line in own_lines:
+            say(wrapped(line, 8, "    "), colour=_COLOURS[line[0]])
+
+
+def _why(step: Step) -> str:
+    return f"[{step.findings[0].rule}] {some((f.device for f in step.findings), 4)}: {step.how}"
+
+
+def _say_correction(done: Correction, *, verbose: bool) -> None:
+    switches = done.report["overview"]["configs"]
+    say("Changes" if done.changes else "Nothing was changed.")
+    _say_changes(done.changes, switches, verbose=verbose)
+    if done.steps:
+        say("\nWhy")
+    for text in dict.fromkeys(map(_why, done.steps)):
+        say(wrapped(f"{text}.", 6, "  "))
+    if notes := dict.fromkeys(note for step in done.steps for note in step.assumptions):
+        say("\nThe changes assume that")
+    for note in notes:
+        say(wrapped(f"{note}.", 4, "  - "))
+    if done.proposals:
+        say("\nProposed and not made, because it changes who can log in. Add --logins to make it.")
+    for step, changes in done.proposals:
+        say(wrapped(f"{_why(step)}.", 6, "  "))
+        _say_changes(changes, switches, verbose=verbose)
+    say()
+    say_tests(done.report, verbose=verbose)
+
+
+def _next(done: Correction, copy: Path, out: Path) -> str:
+    from chaos.cli.summary import next_command
+
+    if done.report["verdict"] == "pass" and done.changes:
+        return f"Rehearse the rollout: twin rehearse {shlex.quote(str(out / 'plan.yml'))}"
+    if done.report["verdict"] == "fail":
+        return f"Decide what is left below, then run: twin test {shlex.quote(str(copy))}"
+    return next_command("test", copy, done.report)
+
+
+def fix(
+    path: PathArgument,
+    out: Annotated[Path, option("DIR", "A new folder for the corrected copy and its plan.yml.")],
+    template: Annotated[
+        list[str] | None,
+        option(
+            "FILE|reference", "QoS for switches whose own is missing or past repair. Repeatable."
+        ),
+    ] = None,
+    chip: Annotated[
+        str | None, option("NAME", "The chip of switches whose SKU is unknown.")
+    ] = None,
+    host_cable: Annotated[
+        str | None, option("LENGTH", "Cables to hosts that have no stated length. Default: 5m.")
+    ] = None,
+    uplink_cable: Annotated[
+        str | None, option("LENGTH", "The same between switches. Default: 40m.")
+    ] = None,
+    logins: Annotated[
+        bool, typer.Option("--logins", help="Also make the proposed changes to who can log in.")
+    ] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Correct warnings too, and fail on those left.")
+    ] = False,
+    seed: Annotated[int, typer.Option(help="The seed of the suites that judge the copy.")] = 0,
+    verbose: VerboseOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Write a corrected copy of a fabric, and run the stock chaos suites on it."""
+    from chaos.cli.stock import run_stock_suites
+    from chaos.fix.correct import correct
+    from chaos.fix.remedies.case import Options
+
+    def judge(topology: Path) -> Entry:
+        say("Running the suites on the copy...", err=True)
+        return run_stock_suites(
+            topology,
+            backend="sim",
+            seed=seed,
+            strict=strict,
+            only="",
+            fail_fast=False,
+            writer=ReportWriter(None, None),
+            progress=lambda test: say(f"{test['name']}: {test['verdict']}", err=True),
+        )
+
+    cables = _cable(host_cable, "--host-cable"), _cable(uplink_cable, "--uplink-cable")
+    options = Options(tuple(template or ()), *cables, strict, logins)
+    done = correct(path, out, options, judge, chip=chip)
+    done.report["overview"]["next"] = _next(done, out if path.is_dir() else out / path.name, out)
+    report = done.report | {
+        "changes": [change.as_json() for change in done.changes],
+        "proposals": [change.as_json() for _, own in done.proposals for change in own],
+    }
+    finish(
+        report,
+        as_json=as_json,
+        verbose=verbose,
+        details=lambda: _say_correction(done, verbose=verbose),
+    )

@@ -1,0 +1,99 @@
+"""From a fabric to its corrected copy: copy, repair, judge, and write the plan."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import twin
+from chaos.fix.changes import Change, changes
+from chaos.fix.files.copying import copy_of
+from chaos.fix.files.draft import Draft, scratch_for
+from chaos.fix.files.edit import Edit, UneditableError
+from chaos.fix.plan import write_plan
+from chaos.fix.remedies.case import Options
+from chaos.fix.search import Search, Step
+from twin.errors import InputError, unknown
+from twin.fabric.model import Fabric
+from twin.fabric.parts.chip import CHIPS
+
+Entry = dict[str, Any]
+Judge = Callable[[Path], Entry]
+"""Runs the suites on a topology, and returns their report."""
+_MOST_JUDGEMENTS = 3
+
+
+class Correction(NamedTuple):
+    report: Entry
+    """The suites' report on the copy."""
+    changes: list[Change]
+    steps: list[Step]
+    proposals: list[tuple[Step, list[Change]]]
+
+
+def _read(path: Path, out: Path) -> Fabric:
+    fabric = twin.load(path)
+    if not fabric.configs:
+        problem = "no switch's config was found, so there is nothing to correct"
+        raise InputError(str(path), problem, "Name their folder as `configs` in twin.yml.")
+    if path.is_dir() and out.resolve().is_relative_to(path.resolve()):
+        problem = f"it is inside {path}, which is never changed"
+        raise InputError(f"--out {out}", problem, "Name a folder beside it.")
+    return fabric
+
+
+def _with_chip(draft: Draft, fabric: Fabric, chip: str) -> Fabric:
+    """Record the user's answer for each switch whose chip is not known."""
+    if chip not in CHIPS:
+        raise unknown("--chip", "chip", chip, CHIPS)
+    names = [name for name, switch in fabric.switches.items() if switch.chip.assumed]
+    if not names and any(switch.chip.name != chip for switch in fabric.switches.values()):
+        problem = "every switch's chip is known already, from its SKU or from twin.yml"
+        raise InputError("--chip", problem, "Leave it out, or correct twin.yml.")
+    names = ["defaults"] if len(names) == len(fabric.switches) else names
+    try:
+        draft.write(
+            draft.with_edits(Edit(draft.settings, ("switches", n, "chip"), chip) for n in names)
+        )
+    except UneditableError:
+        raise InputError(
+            "--chip", "twin.yml cannot be edited", "Set switches.defaults.chip there."
+        ) from None
+    return draft.load()
+
+
+def _judged(search: Search, judge: Judge) -> Entry:
+    """The suites can fail for what the audit only warns of, and then there is more to do."""
+    search.run()
+    for _ in range(_MOST_JUDGEMENTS - 1):
+        report = judge(search.case.draft.topology)
+        errors = (f for f in report["findings"] if f["severity"] == "error")
+        if not search.run([(f["rule"], f["device"], f["table"], f["key"]) for f in errors]):
+            return report
+    return judge(search.case.draft.topology)
+
+
+def correct(
+    path: Path, out: Path, options: Options, judge: Judge, *, chip: str | None = None
+) -> Correction:
+    """Write `out`, whole or not at all."""
+    original = _read(path, out)
+    with scratch_for(out) as scratch:
+        try:
+            draft, fabric = copy_of(original, scratch)
+            search = Search(draft, _with_chip(draft, fabric, chip) if chip else fabric, options)
+            report = _judged(search, judge)
+            steps = search.proposals()
+            write_plan(draft, path)
+        except InputError as error:
+            parts = (text.replace(str(scratch), str(out)) for text in error.args)
+            raise InputError(*parts) from None
+        now = {file: draft.read(file) for file in draft.originals}
+        made = changes(draft, fabric, draft.originals, now)
+        proposals = [(step, changes(draft, fabric, now, step.contents)) for step in steps]
+    report["assumptions"][:0] = dict.fromkeys(n for step in search.steps for n in step.assumptions)
+    # The suites ran before the folder had its name.
+    text = json.dumps(report).replace(json.dumps(str(scratch))[1:-1], json.dumps(str(out))[1:-1])
+    return Correction(json.loads(text), made, search.steps, proposals)

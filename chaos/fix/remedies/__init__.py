@@ -1,0 +1,21 @@
+"""The changes that might clear a finding, likeliest first. The audit then chooses among them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from chaos.fix.remedies import acls, borrowed, buffers, hosts, names, qos, routing
+from chaos.fix.remedies.case import Case, Remedy
+from twin.fabric.finding import Finding
+
+_FOR_SWITCHES = (qos, names, routing, acls, borrowed, buffers)
+
+
+def remedies(case: Case, finding: Finding) -> Iterator[Remedy]:
+    if finding.device in case.fabric.hosts:
+        yield from hosts.remedies(case, finding)
+    elif finding.device in case.fabric.configs:
+        if finding.patch:
+            yield case.patching(finding)
+        for kind in _FOR_SWITCHES:
+            yield from kind.remedies(case, finding)

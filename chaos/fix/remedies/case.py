@@ -1,0 +1,94 @@
+"""What a remedy is, and what it may look at."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from jsonpatch import JsonPointer
+
+from chaos.fix.files.draft import Draft
+from chaos.fix.files.edit import Edit, Keys
+from twin.fabric.finding import Finding
+from twin.fabric.model import Fabric
+from twin.fabric.source import JsonPatch
+from twin.generate.template import Template
+from twin.inputs.topology.containerlab import read_topology
+from twin.inputs.topology.context import Context
+from twin.sonic.config import Config
+from twin.sonic.switch import config_of
+
+Changes = dict[Keys, Any]
+"""Values for CONFIG_DB, by (table, key) or (table, key, field). None removes."""
+
+
+@dataclass(frozen=True)
+class Remedy:
+    how: str
+    """What it does, as a clause. Remedies that say the same are tried together."""
+    edits: tuple[Edit, ...]
+    assumptions: tuple[str, ...] = ()
+    definite: bool = False
+    """Whether it is right even if it uncovers more errors than it clears."""
+
+
+@dataclass(frozen=True)
+class Options:
+    templates: tuple[str, ...] = ()
+    host_cable: str | None = None
+    uplink_cable: str | None = None
+    strict: bool = False
+    logins: bool = False
+
+
+def changes_of(patch: JsonPatch) -> Changes:
+    found: Changes = {}
+    for operation in patch:
+        keys, value = tuple(JsonPointer(operation["path"]).parts), operation.get("value")
+        rows = {} if keys[1:] else operation["value"]
+        found |= {keys: value} if keys[1:] else {(*keys, k): row for k, row in rows.items()}
+    return found
+
+
+@dataclass(frozen=True)
+class Case:
+    """The copy as it stands."""
+
+    draft: Draft
+    fabric: Fabric
+    findings: tuple[Finding, ...]
+    options: Options
+    templates: dict[object, Template] = field(default_factory=dict)
+
+    @cached_property
+    def context(self) -> Context:
+        return Context(read_topology(self.draft.topology))
+
+    @cached_property
+    def faulty(self) -> set[tuple[str, str, str]]:
+        """The rows that an error names. They are no example to follow."""
+        return {(f.device, f.table, f.key) for f in self.findings if f.severity == "error"}
+
+    def config(self, device: str) -> Config:
+        return config_of(self.fabric.switches[device])
+
+    def edits(self, device: str, changes: Changes) -> tuple[Edit, ...]:
+        file = self.fabric.configs[device][0]
+        return tuple(Edit(file, keys, value) for keys, value in changes.items())
+
+    def remedy(
+        self,
+        finding: Finding,
+        how: str,
+        changes: Changes,
+        assumptions: Iterable[str] = (),
+        *,
+        definite: bool = False,
+    ) -> Remedy:
+        return Remedy(how, self.edits(finding.device, changes), tuple(assumptions), definite)
+
+    def patching(self, finding: Finding) -> Remedy:
+        changes = changes_of(finding.patch)
+        return self.remedy(finding, "applied the finding's patch", changes, definite=True)
