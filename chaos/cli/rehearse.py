@@ -131,6 +131,11 @@ def rehearse(
     as_json: JsonOption = False,
 ) -> None:
     """Rehearse a rollout wave by wave, and stop at the first no-go."""
+    if pack:
+        from chaos.rehearsal.pack import withdraw
+
+        # First of all, so that an earlier go outlives no refusal.
+        withdraw(pack)
     writer = ReportWriter(report, record)
 
     from contextlib import closing
@@ -155,7 +160,6 @@ def rehearse(
             rollout, extra = _suggest(rollout, pool, limit), {"max_hosts": limit}
         packer = Pack(pack, rollout) if pack else None
         if packer:
-            # An earlier go must not outlive a run that ends in its first wave.
             packer.write(_result(rollout, backend, waves))
         try:
             with closing(play(rollout, pool, backend=backend, timelines=writer.wanted)) as coming:

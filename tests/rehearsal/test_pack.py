@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 
@@ -116,3 +117,22 @@ def test_a_no_go_replaces_an_earlier_go(pack, city):
     assert ("**pass**" in runbook, "**no-go**" in runbook) == (False, True)
     assert "spine1 DSCP_TO_TC_MAP ROCE" in runbook
     assert not list(pack.glob("0*"))
+
+
+@pytest.mark.parametrize("note", ["", "\nSigned off.\n"])
+def test_a_refused_plan_withdraws_an_earlier_go_and_loses_nothing(pack, city, note):
+    runbook = pack / "RUNBOOK.md"
+    runbook.write_text(earlier := runbook.read_text() + note)
+    others = {path: path.read_bytes() for path in pack.glob("*/**/*") if path.is_file()}
+    (city / "bad.yml").write_text("current: current\ntarget: nowhere\n")
+    for _ in range(2):
+        assert cli("rehearse", city / "bad.yml", "--pack", pack).returncode == 2
+    text, manifest = runbook.read_text(), json.loads((pack / "pack.json").read_text())
+    assert (text.startswith("# WITHDRAWN"), text.count("WITHDRAWN")) == (True, 1)
+    assert re.sub(r"\*\*withdrawn\*\* \(it was (\w+)\)", r"**\1**", text).endswith(earlier)
+    assert ("**pass**" in text, "**go**" in text) == (False, False)
+    assert {entry["verdict"] for entry in (manifest, *manifest["waves"])} == {"unproven"}
+    assert others == {path: path.read_bytes() for path in others}
+    assert cli("check", city / "target", "--against", pack).returncode == 0
+    again = cli("rehearse", city / "plan.yml", "--workers=1", "--pack", pack)
+    assert (again.returncode, "WITHDRAWN" in runbook.read_text()) == (2 * bool(note), bool(note))

@@ -25,7 +25,7 @@ from twin.fabric import wire
 from twin.fabric.model import Fabric
 from twin.fabric.switch import Switch
 from twin.files.text import read_json
-from twin.files.writing import replace_folder
+from twin.files.writing import replace_file, replace_folder
 from twin.sonic.config_db import dump, stamp_of
 from twin.sonic.ownership import with_own_stamp
 from twin.sonic.release import STAMPS, release_of_stamp
@@ -33,6 +33,13 @@ from twin.sonic.switch import config_of, frr_texts
 
 MANIFEST = "pack.json"
 FORMAT = 1
+_RUNBOOK = "RUNBOOK.md"
+_WITHDRAWN = (
+    "# WITHDRAWN: start no wave from this runbook\n\n"
+    "A later `twin rehearse` was given this folder, and was refused or stopped before it could "
+    "replace it. What follows is of the earlier plan. It is kept so that a change that has begun "
+    "can be checked and rolled back.\n\n"
+)
 
 
 def _block(lines: Sequence[str]) -> str:
@@ -165,7 +172,7 @@ class Pack:
                 for file, text in _expected(switch, rollout.current.switches[name]):
                     files[f"configs/{side}/{name}/{file}"] = text
         templates = environment()
-        files["RUNBOOK.md"] = templates.get_template("runbook.md.j2").render(
+        files[_RUNBOOK] = templates.get_template("runbook.md.j2").render(
             result=result,
             waves=waves,
             left=[wave.name for wave in rollout.waves[len(waves) :]],
@@ -202,6 +209,23 @@ def read_manifest(folder: Path) -> dict[str, Any]:
             str(path), "it is not a pack that this release knows", "Make the pack again."
         )
     return dict(data)
+
+
+def withdraw(folder: Path) -> None:
+    """Mark an earlier pack as no longer a go. Every file stays, and so does each note in one."""
+    if not (folder / MANIFEST).is_file():
+        return
+    manifest, runbook = read_manifest(folder), folder / _RUNBOOK
+    old = runbook.read_bytes() if runbook.is_file() else b""
+    new = re.sub(rb"(: )\*\*(pass|go)\*\*", rb"\1**withdrawn** (it was \2)", old)
+    if new != old:
+        replace_file(runbook, new := _WITHDRAWN.encode() + new)
+        if manifest["files"].get(_RUNBOOK) == _digest(old):
+            manifest["files"][_RUNBOOK] = _digest(new)
+    for entry in (manifest, *manifest["waves"]):
+        if isinstance(entry, dict) and entry.get("verdict") == "pass":
+            entry |= {"verdict": "unproven", "withdrawn": True}
+    replace_file(folder / MANIFEST, json.dumps(manifest, indent=2) + "\n")
 
 
 def _user_files(folder: Path) -> Sequence[str]:
