@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -11,10 +12,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from functools import partial
+from functools import cached_property, lru_cache, partial
 from importlib import import_module
 from itertools import islice
-from typing import Any, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from twin.errors import InputError, LabError
 
@@ -39,6 +40,28 @@ def _serve_parent() -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=follow, daemon=True).start()
+
+
+@lru_cache(maxsize=1)
+def _unpickled(data: bytes) -> Any:
+    return pickle.loads(data)
+
+
+class Kept(Generic[Case, T]):
+    """A function that each worker unpickles once, so that what it caches serves later cases."""
+
+    def __init__(self, function: Callable[[Case], T]) -> None:
+        self._function = function
+
+    def __call__(self, case: Case) -> T:
+        return self._function(case)
+
+    @cached_property
+    def _pickled(self) -> bytes:
+        return pickle.dumps(self._function)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (self._pickled,)
 
 
 class _Processes:

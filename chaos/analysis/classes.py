@@ -113,35 +113,43 @@ def _tier(fabric: Fabric, node: str) -> str:
     return fabric.switches[node].role if node in fabric.switches else "host"
 
 
-def _port(fabric: Fabric, end: Endpoint) -> _Settings:
-    switch, port, far = fabric.switches[end.node], fabric.port(end), fabric.peer(end)
+def _qos(buffers: Buffers, port: Port) -> dict[str, Hashable]:
     maps = port.dscp_to_tc, port.dot1p_to_tc, port.tc_to_group, port.tc_to_queue, port.tc_to_dscp
     queues = [port.queue(index) for index in sorted(port.queues)]
-    nic = fabric.nic_at.get(far)
-    values = {
+    return {
         "QoS maps": tuple(map(_map, maps)),
         "PFC": (port.pfc, port.pfc_asym, _map(port.pfc_to_queue), _map(port.pfc_to_group)),
         "schedulers": tuple(map(scheduler_value, queues)),
         "WRED": tuple(map(wred_value, queues)),
         "watchdog settings": port.watchdog,
-        "buffers": _buffers(switch.buffers, port),
-        "MTU": switch.mtu(end.port),
-        "ASIC": switch.chip,
-        "port count": max(switch.port_count or 0, len(switch.ports)),
-        _NIC: nic and _nic(fabric, nic),
+        "buffers": _buffers(buffers, port),
     }
-    kind = f"{switch.role} port{{s}} to a {_tier(fabric, far.node)}"
-    return _Settings(f"{kind}, {_cable(fabric, fabric.link_at[end])}", tuple(values.items()))
 
 
 def _ports(fabric: Fabric) -> Mapping[Endpoint, _Settings]:
     """Each group of settings is replaced by a number, which is much quicker to compare."""
     numbers: dict[Hashable, int] = {}
+
+    def numbered(values: Mapping[str, Hashable]) -> tuple[tuple[str, Hashable], ...]:
+        return tuple((name, numbers.setdefault(v, len(numbers))) for name, v in values.items())
+
+    # Switches with the same tables share their ports and buffers.
+    qos: dict[tuple[int, int], tuple[tuple[str, Hashable], ...]] = {}
     found = {}
     for end in roce_ports(fabric):
-        kind, values = _port(fabric, end)
-        numbered = ((name, numbers.setdefault(value, len(numbers))) for name, value in values)
-        found[end] = _Settings(kind, tuple(numbered))
+        switch, port, far = fabric.switches[end.node], fabric.port(end), fabric.peer(end)
+        if (key := (id(switch.buffers), id(port))) not in qos:
+            qos[key] = numbered(_qos(switch.buffers, port))
+        nic = fabric.nic_at.get(far)
+        others = {
+            "MTU": switch.mtu(end.port),
+            "ASIC": switch.chip,
+            "port count": max(switch.port_count or 0, len(switch.ports)),
+            _NIC: nic and _nic(fabric, nic),
+        }
+        kind = f"{switch.role} port{{s}} to a {_tier(fabric, far.node)}"
+        cable = _cable(fabric, fabric.link_at[end])
+        found[end] = _Settings(f"{kind}, {cable}", qos[key] + numbered(others))
     return found
 
 

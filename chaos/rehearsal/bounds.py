@@ -33,24 +33,26 @@ def _has_defaults(switch: Switch, port: Port, classes: Collection[int]) -> bool:
     )
 
 
-def on_defaults(current: Fabric, target: Fabric) -> list[str]:
+def on_defaults(current: Fabric, target: Fabric) -> dict[str, bool]:
     """The switches that today buffer RoCE, marked in the old way or the new, with no profile.
 
-    A default buffer behind PFC in the target is no starting point, so it stays a gap.
+    Each is True if it does so by its own maps, and False if only by the target's. A default buffer
+    behind PFC in the target is no starting point, so it stays a gap.
     """
     intent = target.intent.dscp, target.intent.priority
     settings = (nic.settings for fabric in (current, target) for nic in fabric.nics.values())
     markings = {intent, *((own.dscp, own.priority(own.dscp, tagged=True)) for own in settings)}
-    found, lasting = {}, set()
+    found, lasting = dict[str, bool](), set()
     for end in (end for end in current.link_at if end.node in current.switches):
         old, new = current.port(end), target.port(end)
-        classes = {port.traffic_class(*marking) for port in (old, new) for marking in markings}
-        if _has_defaults(current.switches[end.node], old, classes):
-            found[end.node] = None
+        for port in (old, new):
+            classes = {port.traffic_class(*marking) for marking in markings}
+            if _has_defaults(current.switches[end.node], old, classes):
+                found[end.node] = found.get(end.node) or port is old
         queue = new.tc_to_queue(new.traffic_class(*intent))
         if new.pfc and not target.switches[end.node].buffers.queue(end.port, queue).name:
             lasting.add(end.node)
-    return [name for name in current.switches if name in found and name not in lasting]
+    return {n: found[n] for n in current.switches if n in found and n not in lasting}
 
 
 def at_bound(switch: Switch, bound: Bound) -> Switch:

@@ -22,6 +22,8 @@ from twin.fabric.rules import Tag, families_with
 
 # These families of rules apply to the whole fabric, and not only to the ports that RoCE crosses.
 _OTHER_FAMILIES = [name for name in FAMILIES if name not in (*families_with(Tag.PATH), "drift")]
+# Drift gives only warnings, and is the slowest family.
+_WITH_ERRORS = [name for name in FAMILIES if name != "drift"]
 _TRAFFIC_TESTS = (
     stock.classification,
     stock.incast_with_dcqcn,
@@ -78,10 +80,11 @@ def audit_wave(
         f for f in rollout.target.cached(_target_findings) if everything or f.device in wave.nodes
     ]
     found += _errors(after, families_with(Tag.PATH), crossed)
-    known = set(_errors(before, _OTHER_FAMILIES))
-    found += [finding for finding in _errors(after, _OTHER_FAMILIES) if finding not in known]
+    if others := _errors(after, _OTHER_FAMILIES):
+        known = set(_errors(before, _OTHER_FAMILIES))
+        found += [finding for finding in others if finding not in known]
     found = list(dict.fromkeys(found))
-    waiting = Counter((f.rule, f.device) for f in _errors(after, FAMILIES) if f not in found)
+    waiting = Counter((f.rule, f.device) for f in _errors(after, _WITH_ERRORS) if f not in found)
     notes = [
         f"{rule} on {', '.join(spread(devices, 6))}{' and others' * (len(devices) > 6)}: "
         f"not yet crossed by new RoCE traffic"
@@ -99,7 +102,7 @@ def run_suites(rollout: Rollout, wave: Wave, lab: Lab, done: Collection[str]) ->
     if rollout.current.intent != rollout.target.intent:
         # Unchanged hosts still use the old RoCE class, which would fail the suites.
         nics &= set(rollout.new_nics(done))
-    racks = TrafficPlan(fabric, sorted(nics, key=list(fabric.nics).index)).racks
+    racks = TrafficPlan(fabric, [name for name in fabric.nics if name in nics]).racks
     touched = set(rollout.hosts_under(wave.nodes))
     own = [
         leaf for leaf, hosts in racks.items() if any(fabric.nics[h].host in touched for h in hosts)
@@ -123,6 +126,6 @@ def run_suites(rollout: Rollout, wave: Wave, lab: Lab, done: Collection[str]) ->
         record("full_switch_buffer", partial(stock.full_switch_buffer, target, switches))
     if leaves := [name for name in switches if name in lab.leaves]:
         record("management_access", partial(stock.management_access, lab, leaves))
-    before = rollout.state(set(done).difference(wave.nodes))
-    if opened := sorted(_exposed(fabric) - _exposed(before)):
+    before, exposed = rollout.state(set(done).difference(wave.nodes)), _exposed(fabric)
+    if exposed and (opened := sorted(exposed - _exposed(before))):
         record("management_isolation", partial(stock.management_isolation, lab, opened))

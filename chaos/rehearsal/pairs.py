@@ -30,21 +30,30 @@ def _routes(fabric: Fabric, new: Collection[str]) -> Iterator[PinnedFlow]:
         yield from plan.balanced([*pairwise(sides[0]), *pairwise(sides[1]), *across])
 
 
-def probe_traffic(fabric: Fabric, new: Collection[str]) -> list[Item]:
+def probe_traffic(
+    fabric: Fabric, new: Collection[str], near: Collection[str] | None = None
+) -> list[Item]:
     """Flows of each kind over every link, timed so that no two share a link at once.
 
     Under congestion a lossy class's goodput depends on which packet is lost, and would hide any
-    difference of 5 %.
+    difference of 5 %. Of the flows that cross none of the nodes in `near`, only the first of each
+    kind is kept: they take as long after a change to those nodes, which only evens out the share.
     """
     turn: Counter[Endpoint] = Counter()
     items: list[Item] = []
+    plans, kinds = traffic_plans(fabric), set()
+    slot_ps = 3 * plans[0].wire_time_ps(_SIZE) if plans else 0
     for route in _routes(fabric, new):
         slot = max(turn[end] for end in route.path)
         for end in route.path:
             turn[end] = slot + 1
-        items.append(
-            route.write(_SIZE, at=as_time(slot * 3 * traffic_plans(fabric)[0].wire_time_ps(_SIZE)))
-        )
+        if near is not None:
+            back = plans[0].flow(route.dst, route.src, route.source_port)
+            if not any(end.node in near for end in (*route.path, *back.path)):
+                if (kind := (route.src in new) + (route.dst in new)) in kinds:
+                    continue
+                kinds.add(kind)
+        items.append(route.write(_SIZE, at=as_time(slot * slot_ps)))
     return items
 
 

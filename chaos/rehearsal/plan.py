@@ -17,6 +17,7 @@ from chaos import traffic
 from chaos.lab import expand
 from chaos.rehearsal import bounds
 from chaos.rehearsal.on_switch import edits
+from chaos.rehearsal.shortcuts import conditions
 from chaos.scenario import build_entry
 from twin.errors import InputError, unknown
 from twin.fabric.model import Fabric
@@ -103,6 +104,11 @@ class Rollout:
         ]
         return switches + [name for name, host in old.hosts.items() if host != new.hosts[name]]
 
+    @cached_property
+    def routed(self) -> Fabric | None:
+        """A fabric with the routes of every state, if the conditions for shortcuts hold."""
+        return self.target if conditions.hold(self.current, self.target) else None
+
     def change(self, name: str, *, back: bool = False) -> Change:
         """How a switch gets to the target, or back, on the release and SKU that it has today."""
         old, new = (config_of(f.switches[name]).tables for f in (self.current, self.target))
@@ -122,7 +128,17 @@ class Rollout:
     def on_defaults(self, index: int) -> list[str]:
         """The switches that have their vendor's default buffers when this wave begins."""
         done = self.done_before(index).intersection(self.changed)
-        return [name for name in self._at_bounds if name not in done]
+        # Halfway through a patch, a switch can have the target's maps and its own buffers.
+        return [
+            name
+            for name, today in self._on_defaults.items()
+            if name not in done
+            and (today or (name in self.waves[index].nodes and not self.change(name).refusal))
+        ]
+
+    @cached_property
+    def _on_defaults(self) -> Mapping[str, bool]:
+        return bounds.on_defaults(self.current, self.target)
 
     @cached_property
     def _at_bounds(self) -> Mapping[str, Mapping[Bound, list[Switch]]]:
@@ -130,7 +146,7 @@ class Rollout:
         sides = self.current, self.target
         return {
             name: {b: [bounds.at_bound(f.switches[name], b) for f in sides] for b in bounds.BOUNDS}
-            for name in bounds.on_defaults(*sides)
+            for name in self._on_defaults
         }
 
     def state(self, done: Collection[str], bounded: Mapping[str, Bound] | None = None) -> Fabric:

@@ -32,7 +32,7 @@ class Stage(Closing):
     def __init__(self, fabric: Fabric, *, timelines: bool) -> None:
         self.timelines = timelines
         self._wanted = fabric
-        self._updaters = {name: updater_of(switch) for name, switch in fabric.switches.items()}
+        self._first = fabric.switches
         self._backend: Backend = twin.open(fabric, self.name, timelines=timelines)
 
     @property
@@ -44,8 +44,8 @@ class Stage(Closing):
         before, self._wanted, wrong = self._wanted, fabric, []
         for name, switch in fabric.switches.items():
             old, new = config_of(before.switches[name]).tables, config_of(switch).tables
-            if diff(old, new):
-                step = change(old, new, self._updaters[name], back=back)
+            if old is not new and diff(old, new):
+                step = change(old, new, updater_of(self._first[name]), back=back)
                 wrong += [name] * bool(diff(self._make(name, before, step), new))
         self._settle(before, fabric)
         return wrong
@@ -142,7 +142,9 @@ class LiveStage(Stage):
                 )
                 if diff(now, booted):
                     self._make(
-                        name, self._typed, change(now, booted, self._updaters[name], back=True)
+                        name,
+                        self._typed,
+                        change(now, booted, updater_of(self._first[name]), back=True),
                     )
         finally:
             self._shells = {}

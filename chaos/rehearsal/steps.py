@@ -103,6 +103,11 @@ class Step:
     verb: str
 
     @property
+    def _covering_flows(self) -> list[PinnedFlow]:
+        plans = traffic_plans(self.rollout.routed or self.before)
+        return [flow for plan in plans for flow in plan.covering_flows]
+
+    @property
     def title(self) -> str:
         return (
             f"{self.verb} "
@@ -111,7 +116,7 @@ class Step:
 
     def _default_traffic(self, lasting_ps: int) -> list[Transfer]:
         """Flows over the nodes and away from them, slow enough together to fill no link."""
-        routes = [route for plan in traffic_plans(self.before) for route in plan.covering_flows]
+        routes = self._covering_flows
         near = [
             r
             for r in routes
@@ -121,7 +126,8 @@ class Step:
         return self._steady(chosen, lasting_ps)
 
     def _steady(self, chosen: Sequence[PinnedFlow], lasting_ps: int) -> list[Transfer]:
-        mbps = max(1, min(map(self.before.speed, self.before.links), default=1) // 32)
+        fabric = self.rollout.routed or self.before
+        mbps = max(1, min(map(fabric.speed, fabric.links), default=1) // 32)
         size = mbps * lasting_ps // (8 * US)
         return expand(self.before, [route.write(size, rate=mbps) for route in chosen], 0)[0]
 
@@ -192,7 +198,7 @@ class Step:
             transfers = prepared(fabric, expand(fabric, job, lab.seed)[0], lab.seed)
             hit = worst_outage(fabric, name, step, transfers, start)
         else:
-            flows = [flow for plan in traffic_plans(fabric) for flow in plan.covering_flows]
+            flows = self._covering_flows
             hit = worst_outage(fabric, name, step, flows, start)
             chosen = spread([flows[n] for n in hit.stranded or hit.moved], 12) or spread(flows, 4)
             transfers = self._steady(chosen, start + 2 * fabric.timing.detection_ps + 500 * US)

@@ -2,26 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 from chaos.journal import Journal
-from chaos.lab import Lab
+from chaos.lab import Item, Lab
 from chaos.rehearsal import bounds, drain, gates, pairs
 from chaos.rehearsal.hazards import hazards
 from chaos.rehearsal.plan import GATES, Rollout
+from chaos.rehearsal.shortcuts.busy_stage import BusyStage, with_routes_of
+from chaos.rehearsal.shortcuts.conditions import nothing_queues
 from chaos.rehearsal.stage import LiveStage, Stage
 from chaos.rehearsal.steps import Step
 from chaos.verdict import Result, Verdict
-from chaos.workers import Workers
+from chaos.workers import Kept, Workers
+from twin.audit.assumptions import assumptions
 from twin.fabric.finding import Finding
+from twin.fabric.model import Fabric
 from twin.fabric.parts.chip import Bound
 from twin.run.recording import Recording
 
 Entry = dict[str, Any]
+
+
+def _state(
+    rollout: Rollout,
+    bounded: Mapping[str, Bound] | None,
+    routed: Fabric | None,
+    done: frozenset[str],
+) -> Fabric:
+    fabric = rollout.state(done, bounded)
+    return with_routes_of(fabric, routed) if routed else fabric
 
 
 class _Rehearsal:
@@ -33,13 +47,15 @@ class _Rehearsal:
         self.rollout, self.wave, self.stage = rollout, rollout.waves[index], stage
         self.earlier, self.done = rollout.done_before(index), rollout.done_before(index + 1)
         bounded = dict.fromkeys(rollout.on_defaults(index), bound) if bound else None
-        self.state = partial(rollout.state, bounded=bounded)
+        routed = stage.routed if isinstance(stage, BusyStage) else None
+        self.state = cache(partial(_state, rollout, bounded, routed))
         self.before, self.after = self.state(self.earlier), self.state(self.done)
         self.lab = Lab(stage, seed=rollout.seed)
         self.lab.begin(f"wave {index + 1}")
         self.journal = self.lab.journal = journal
         self.new = set(rollout.new_nics(self.done))
         self.notes: list[str] = []
+        self._drains: dict[str, Result] = {}
         changed = [name for name in self.wave.nodes if name in rollout.changed]
         hosts = tuple(name for name in changed if name in self.before.hosts)
         self.groups = [(name,) for name in changed if name in self.before.switches] + [
@@ -52,10 +68,10 @@ class _Rehearsal:
 
     def _walk(self, *, forward: bool, judged: bool) -> None:
         """Change the devices one by one, or change them back."""
-        done = set(self.earlier if forward else self.done)
+        done = self.earlier if forward else self.done
         for nodes in self.groups if forward else self.groups[::-1]:
             before = self.state(done)
-            done ^= set(nodes)
+            done ^= frozenset(nodes)
             step = Step(
                 self.rollout,
                 self.wave,
@@ -65,8 +81,7 @@ class _Rehearsal:
                 "change" if forward else "roll back",
             )
             if judged and self.wave.drain and nodes[0] in before.switches:
-                moved = set(self.rollout.hosts_under(nodes))
-                self.journal.results.append(drain.judge(before, nodes[0], moved))
+                self.journal.results.append(self._drain(before, nodes[0]))
             self.journal.results += step.rehearse(self.lab) if judged and self.go else []
             if not self.go:
                 return
@@ -81,6 +96,13 @@ class _Rehearsal:
                     Result("configuration", Verdict.FAIL, message, (cause,))
                 )
 
+    def _drain(self, fabric: Fabric, name: str) -> Result:
+        """It depends on the routes alone, so where they stay it is the same on the way back."""
+        if not (self.rollout.routed and name in self._drains):
+            moved = set(self.rollout.hosts_under([name]))
+            self._drains[name] = drain.judge(self.rollout.routed or fabric, name, moved)
+        return self._drains[name]
+
     def _refused(self) -> Iterator[Result]:
         for name in (nodes[0] for nodes in self.groups if nodes[0] in self.before.switches):
             if obstacle := self.rollout.change(name).obstacle:
@@ -91,11 +113,16 @@ class _Rehearsal:
                 cause = Finding("change-refused", "error", name, table, key, message, fix)
                 yield Result("method", Verdict.FAIL, f"{name} would refuse {where}", (cause,))
 
+    @cached_property
+    def _probes(self) -> list[Item]:
+        sides = self.rollout.current, self.rollout.target
+        apart = isinstance(self.stage, BusyStage) and all(f.cached(nothing_queues) for f in sides)
+        near = set(self.wave.nodes) if apart else None
+        return pairs.probe_traffic(self.rollout.routed or self.before, self.new, near)
+
     def _measure(self, heading: str) -> Recording:
         self.journal.heading = heading
-        return self.lab.run(
-            self.wave.traffic or pairs.probe_traffic(self.before, self.new)
-        ).recording
+        return self.lab.run(self.wave.traffic or self._probes).recording
 
     def play(self, *, explain: bool) -> None:
         """With `explain`, the change is still tried after an audit error, to show what it does."""
@@ -167,23 +194,39 @@ class _Rehearsal:
         return "restart" if method != "reload" and self.rollout.changes_frr(name) else method
 
 
-def _one(rollout: Rollout, timelines: bool, index: int, live: Stage | None = None) -> Entry:
+def _one(rollout: Rollout, index: int, stage: Stage, sim: Stage) -> _Rehearsal:
     """A live lab has one size of buffer, so the bounds are tried in `sim` beside it."""
-    journal, unknown = Journal(keep=timelines), rollout.on_defaults(index)
+    journal, unknown = Journal(keep=stage.timelines), rollout.on_defaults(index)
     plain: list[Result] = []
     found: dict[Bound, list[Result]] = {}
-    for bound in [None] * bool(live or not unknown) + [*bounds.BOUNDS] * bool(unknown):
-        start = rollout.state(rollout.done_before(index))
-        stage = live if live and not bound else Stage(start, timelines=timelines)
+    for bound in [None] * (stage is not sim or not unknown) + [*bounds.BOUNDS] * bool(unknown):
         journal.results, shown = found.setdefault(bound, []) if bound else plain, len(journal.runs)
-        rehearsal = _Rehearsal(rollout, index, stage, journal, bound)
+        rehearsal = _Rehearsal(rollout, index, sim if bound else stage, journal, bound)
         rehearsal.play(explain=bound != "largest")
         for run in journal.runs[shown:] if bound else ():
             run["title"] += f", with the {bound} default buffers"
     if unknown:
         journal.results = [*plain, *bounds.agreed(unknown, found)]
         journal.assumptions[bounds.ASSUMED] = None
-    return rehearsal.entry()
+    return rehearsal
+
+
+def _in_sim(rollout: Rollout, timelines: bool, index: int) -> Entry:
+    start = rollout.state(rollout.done_before(index))
+    if rollout.routed and not timelines:
+        busy = BusyStage(start, rollout.routed)
+        short = _one(rollout, index, busy, busy)
+        # Causes are sought in the whole fabric, and decide whether a failure is only a warning.
+        if not {Verdict.FAIL, Verdict.UNPROVEN} & {r.verdict for r in short.journal.results}:
+            short.journal.assumptions |= dict.fromkeys(rollout.target.cached(assumptions))
+            return short.entry()
+    stage = Stage(start, timelines=timelines)
+    return _one(rollout, index, stage, stage).entry()
+
+
+def _live(rollout: Rollout, stage: Stage, index: int) -> Entry:
+    sim = Stage(rollout.state(rollout.done_before(index)), timelines=stage.timelines)
+    return _one(rollout, index, stage, sim).entry()
 
 
 def _until_no_go(entries: Iterator[Entry]) -> Iterator[Entry]:
@@ -199,7 +242,7 @@ def rehearse(
     """Each wave's result, as it comes. In `sim` the waves are independent, and run side by side."""
     indexes: Sequence[int] = range(len(rollout.waves))
     if backend == "sim":
-        yield from _until_no_go(workers.map(partial(_one, rollout, timelines), indexes))
+        yield from _until_no_go(workers.map(Kept(partial(_in_sim, rollout, timelines)), indexes))
         return
     with closing(LiveStage(rollout.current, backend, timelines=timelines)) as stage:
-        yield from _until_no_go(_one(rollout, timelines, index, stage) for index in indexes)
+        yield from _until_no_go(_live(rollout, stage, index) for index in indexes)

@@ -191,6 +191,10 @@ class Fabric:
             self._cache[derive] = derive(self)
         return cast(T, self._cache[derive])
 
+    def borrow(self, other: Fabric, derive: Callable[[Fabric], object]) -> None:
+        # Only for what is known to come out the same on both.
+        self._cache[derive] = other.cached(derive)
+
     @cached_property
     def components(self) -> Mapping[str, str]:
         """For each switch, the first of all those that cables join it to, such as its rail."""

@@ -26,6 +26,11 @@ def converged(fabric: Fabric, down: Collection[Link] = ()) -> Rib:
     return _converge(fabric, down) if down else fabric.cached(_converge)
 
 
+def borrow_routes(fabric: Fabric, other: Fabric) -> None:
+    """Spare a fabric the work of converging, if it differs from `other` only in its QoS."""
+    fabric.borrow(other, _converge)
+
+
 def routes(fabric: Fabric, down: Collection[Link] = ()) -> dict[str, Fib]:
     """Each switch's converged routes, with the links in `down` out of service."""
     return converged(fabric, down).tables

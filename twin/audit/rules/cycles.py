@@ -106,6 +106,15 @@ def _found(
 
 
 def audit(fabric: Fabric) -> Iterator[PortFinding]:
+    return iter(fabric.cached(rings))
+
+
+def rings(fabric: Fabric) -> list[PortFinding]:
+    """They follow from the routes alone."""
+    return list(_rings(fabric))
+
+
+def _rings(fabric: Fabric) -> Iterator[PortFinding]:
     destinations = list(_onward(fabric, fabric.cached(routes)))
     fix = "Keep routes from going down and up again: give the switches of an upper tier one AS."
     effect = "so pauses can deadlock them all."
