@@ -28,6 +28,8 @@ from twin.fabric.tenants import host_groups
 from twin.routing.routes import routes
 
 _ALONE = "If that is meant, change twin.yml first, by itself."
+# Hosts that are newly meant to be apart need not meet, and a management network may be renumbered.
+_FOLLOW_THE_INTENT = ("no-route", "pkey-missing", "evpn", "unmanaged", "managed-in-band")
 
 
 def _noted(found: Finding, sentence: str) -> Finding:
@@ -104,6 +106,8 @@ def _held_to(old: Fabric, new: Fabric) -> Fabric:
         intent=replace(new.intent, min_packet_size=old.intent.min_packet_size),
         timing=old.timing,
         stack=old.stack,
+        # Unless twin.yml states it, the jump host is assumed to be wherever the ACLs let it in.
+        oobm_jump=old.oobm_jump,
         tenants=tenants if old.tenants and old.tenants != new.tenants else new.tenants,
         switches={
             name: _as_described(old.switches.get(name), s) for name, s in new.switches.items()
@@ -204,12 +208,10 @@ class Comparison:
     def _open_questions(self) -> Iterator[Result]:
         if self._held is not self.new:
             found = _errors(self._in_no_layer(self._held, debts(self._held), live=True))
-            # Hosts that are newly meant to be apart are no longer meant to reach each other.
-            if found := [f for f in found if f.rule not in ("no-route", "pkey-missing", "evpn")]:
+            if found := [f for f in found if f.rule not in _FOLLOW_THE_INTENT]:
                 failure = Result("intent", Verdict.FAIL, count(len(found), "new error"), (*found,))
-                yield unproven_because(
-                    failure, f"twin.yml asks for less than it did. {_ALONE[:-1]}"
-                )
+                why = "the change passes only because the intent or the jump host changes with it"
+                yield unproven_because(failure, why)
         (old, _), (new, after) = self._old_layers[-1], self._new_layers[-1]
         errors = [debt for debt in after if debt.is_error]
         for why, subjects in masks.unjudged(old, new, errors).items():

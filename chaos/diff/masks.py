@@ -11,8 +11,11 @@ from chaos.diff.facts import Subject, Topic, facts
 from twin.audit.roce_path import port_qos, roce_ports
 from twin.audit.rules.links import sessions_down
 from twin.errors import InputError
+from twin.fabric.finding import UNKNOWN_CABLES
 from twin.fabric.host import NicSettings
 from twin.fabric.model import Endpoint, Fabric
+from twin.fabric.switch import Switch
+from twin.fabric.tenants import unjoined
 
 # Their patches change no buffer, so mending them causes no error of its own.
 _PATCHED = ("link-down", "class-map", "group-map", "queue-map", "map-unbound", "pfc-off")
@@ -88,6 +91,15 @@ def _hidden(fabric: Fabric, errors: list[Debt]) -> Iterator[tuple[Subject, Itera
                 yield nic.name, [Topic.ROUTES], "the host is cut off"
 
 
+def _with_unknown_cables(fabric: Fabric) -> Iterable[str]:
+    named = (gap.device for gap in fabric.gaps if gap.feature == UNKNOWN_CABLES)
+    return fabric.switches if unjoined(fabric) else named
+
+
+def _forwarding(switch: Switch) -> object:
+    return switch.ports, switch.buffers, switch.interfaces, switch.routing, switch.acls
+
+
 def unjudged(old: Fabric, new: Fabric, errors: list[Debt]) -> dict[str, list[Subject]]:
     """By reason, what changed behind the errors that could not be mended."""
     hidden: dict[tuple[Subject, Topic], str] = {
@@ -99,6 +111,11 @@ def unjudged(old: Fabric, new: Fabric, errors: list[Debt]) -> dict[str, list[Sub
         for subject, value in values.items():
             if (why := hidden.get((subject, aspect.topic))) and before.get(subject, value) != value:
                 found.setdefault(why, {})[subject] = None
+    for name in _with_unknown_cables(new):
+        if name in old.switches and _forwarding(old.switches[name]) != _forwarding(
+            new.switches[name]
+        ):
+            found.setdefault("its cables are not all known", {})[name] = None
     return {why: list(subjects) for why, subjects in found.items()}
 
 

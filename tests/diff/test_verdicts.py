@@ -286,3 +286,16 @@ def test_an_error_that_is_hidden_or_waived_is_not_gone(pilot):
     waiving = replace(old, waivers=(Waiver("pfc-off", "Later."),))
     assert Comparison(old, waiving).fixed() == []
     assert changes(old, waiving) == ["Intent: waivers added: pfc-off on * (Later.)."]
+
+
+def test_an_assumed_jump_host_does_not_follow_the_acl(folder):
+    edit_yaml(folder / "pilot.clab.yml", lambda data: data.pop("mgmt"))
+    old = twin.load(folder)
+    config({"ACL_RULE/SSH_ONLY|JUMP/SRC_IP": "192.0.2.0/24"})(folder, Place("all"))
+    assert judged(old, twin.load(folder)) == "unproven"
+
+
+def test_routing_is_not_judged_without_the_cables(pilot):
+    old = replace(pilot, links=tuple(k for k in pilot.links if k not in pilot.fabric_links))
+    assert judged(old, configured(old, "leaf2", {"PORT/Ethernet8/description": "a"})) == "pass"
+    assert judged(old, configured(old, "leaf2", {f"{PEER}/asn": "64512"})) == "unproven"
