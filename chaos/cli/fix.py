@@ -53,6 +53,8 @@ def _why(step: Step) -> str:
 
 
 def _say_correction(done: Correction, *, verbose: bool) -> None:
+    from chaos.fix.tuning import described
+
     switches = done.report["overview"]["configs"]
     say("Changes" if done.changes else "Nothing was changed.")
     _say_changes(done.changes, switches, verbose=verbose)
@@ -60,15 +62,21 @@ def _say_correction(done: Correction, *, verbose: bool) -> None:
         say("\nWhy")
     for text in dict.fromkeys(map(_why, done.steps)):
         say(wrapped(f"{text}.", 6, "  "))
-    if notes := dict.fromkeys(note for step in done.steps for note in step.assumptions):
+    if done.assumptions:
         say("\nThe changes assume that")
-    for note in notes:
+    for note in done.assumptions:
         say(wrapped(f"{note}.", 4, "  - "))
     if done.proposals:
         say("\nProposed and not made, because it changes who can log in. Add --logins to make it.")
     for step, changes in done.proposals:
         say(wrapped(f"{_why(step)}.", 6, "  "))
         _say_changes(changes, switches, verbose=verbose)
+        for note in step.assumptions:
+            say(wrapped(f"It assumes that {note}.", 2))
+    if "tuning" in done.report:
+        say("\nTuning")
+        for sentence in described(done.report["tuning"]):
+            say(wrapped(sentence, 4, "  "))
     say()
     say_tests(done.report, verbose=verbose)
 
@@ -101,6 +109,12 @@ def fix(
     uplink_cable: Annotated[
         str | None, option("LENGTH", "The same between switches. Default: 40m.")
     ] = None,
+    tune: Annotated[
+        bool, typer.Option("--tune", help="Also search for better ECN thresholds and alpha.")
+    ] = False,
+    traffic: Annotated[
+        Path | None, option("SCENARIO", "With --tune: your traffic. Default: an incast.")
+    ] = None,
     logins: Annotated[
         bool, typer.Option("--logins", help="Also make the proposed changes to who can log in.")
     ] = False,
@@ -129,9 +143,11 @@ def fix(
             progress=lambda test: say(f"{test['name']}: {test['verdict']}", err=True),
         )
 
+    if traffic and not tune:
+        raise InputError("--traffic", "it belongs to --tune", "Add --tune.")
     cables = _cable(host_cable, "--host-cable"), _cable(uplink_cable, "--uplink-cable")
-    options = Options(tuple(template or ()), *cables, strict, logins)
-    done = correct(path, out, options, judge, chip=chip)
+    options = Options(tuple(template or ()), *cables, strict, logins, chip, tune, traffic)
+    done = correct(path, out, options, judge)
     done.report["overview"]["next"] = _next(done, out if path.is_dir() else out / path.name, out)
     report = done.report | {
         "changes": [change.as_json() for change in done.changes],

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import difflib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -67,11 +67,13 @@ def _subject(keys: Keys) -> str:
     return next(iter(keys[2:] if keys[:1] == ("topology",) else keys[1:] or keys), "hosts")
 
 
-def changes(draft: Draft, fabric: Fabric, before: Contents, after: Contents) -> list[Change]:
+def changes(
+    draft: Draft, fabric: Fabric, before: Callable[[Path], bytes], after: Contents
+) -> list[Change]:
     switches = {own[0]: name for name, own in fabric.configs.items()}
     found: dict[tuple[str, str], list[Difference]] = {}
     for file, content in after.items():
-        old, new = (_data(draft, file, data) for data in (before[file], content))
+        old, new = (_data(draft, file, data) for data in (before(file), content))
         for each in _differences(old, new):
             device = switches.get(file) or _subject(each.keys)
             found.setdefault((device, str(file.relative_to(draft.folder))), []).append(each)

@@ -21,15 +21,18 @@ def kind_of(mutant):
     """By the catalogue's own words, and not by what `twin fix` makes of it."""
     if mutant.table in LOGIN_TABLES and "ACL that drops" not in mutant.name:
         return "logins"
-    return "cables" if "cable" in mutant.name or mutant.table == "CABLE_LENGTH" else "others"
+    return (
+        "cables" if "cable" in mutant.name.split() or mutant.table == "CABLE_LENGTH" else "others"
+    )
 
 
 def outcome(folder):
-    """`passes`, `proposed` with a patch, `listed` with a fix in words, or `unexplained`."""
+    """`passes`, `proposed` with a patch, `listed` with a fix in words, `unproven` or else."""
     status, report = cli_json("fix", folder, "--out", folder.with_name("fixed"))
     errors = sorted({f["rule"] for f in report["findings"] if f["severity"] == "error"})
     operations = sum(len(change["patch"]) for change in report["changes"])
     left = "proposed" if report["proposals"] else "listed" if errors else "unexplained"
+    left = "unproven" if status == 3 else left
     return left if status else "passes", f"{operations} operations {' '.join(errors)}"
 
 

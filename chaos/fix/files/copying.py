@@ -14,6 +14,7 @@ from chaos.fix.files.yaml_text import data_of
 from twin.errors import InputError
 from twin.fabric.model import Fabric
 from twin.files.sudo import open_for_user
+from twin.inputs.settings_file import find_settings
 from twin.inputs.topology.containerlab import Topology, read_topology
 from twin.sonic.switch import config_of
 
@@ -47,6 +48,8 @@ class _Copier:
         assert fabric.path
         self.fabric, self.scratch, self.home = fabric, scratch, _absolute(fabric.path).parent
         self.configs = {_absolute(path) for own in fabric.configs.values() for path in own}
+        settings = find_settings(fabric.path) or fabric.path
+        self.edited = {*self.configs, _absolute(fabric.path), _absolute(settings)}
         self.read = {_absolute(path) for path in fabric.files}
         self.named = _named_by(read_topology(fabric.path))
         self.root = Path(os.path.commonpath([self.home, *self.configs]))
@@ -61,31 +64,41 @@ class _Copier:
             return self.scratch / _OUTSIDE / path.relative_to(self.root)
         return None
 
+    def make_folder(self, new: Path, like: Path) -> None:
+        if not new.exists():
+            self.make_folder(new.parent, like.parent)
+            new.mkdir(mode=like.stat().st_mode & 0o777 | 0o700)
+
     def copy(self, path: Path) -> None:
+        """Configs hold secrets, so nobody may read a copy who may not read the original."""
         new = self.place(path)
-        if new is None or (os.path.lexists(new) and not new.is_dir()) or path == self.scratch:
+        if new is None or new.is_symlink() or new.is_file() or not path.exists():
             return
-        new.parent.mkdir(parents=True, exist_ok=True)
-        stays = not path.resolve().is_relative_to(self.home.resolve()) or path.is_dir()
-        if path.is_symlink() and stays and not any(c.is_relative_to(path) for c in self.configs):
+        if path.resolve() == self.scratch or not new.resolve().is_relative_to(self.scratch):
+            return
+        self.make_folder(new.parent, path.parent)
+        leads_out = path.is_dir() or not path.resolve().is_relative_to(self.home.resolve())
+        if path.is_symlink() and leads_out and not new.exists() and path not in self.edited:
             new.symlink_to(path.resolve())
         elif path.is_dir():
-            new.mkdir(exist_ok=True, mode=path.stat().st_mode | 0o700)
+            self.make_folder(new, path)
             for inner in sorted(path.iterdir()):
                 self.copy(inner)
         elif path.is_file():
-            # A config holds secrets, so nobody may read its copy who may not read it.
             new.touch(mode=path.stat().st_mode & 0o777 | 0o600)
             with open_for_user(path) as source, new.open("wb") as target:
                 shutil.copyfileobj(source, target)
 
     def moved(self, text: Any, *, bind: bool) -> Any:
         """A value of the topology or of twin.yml, with any path in it as the copy must say it."""
-        if not isinstance(text, str) or not text.strip().startswith(("..", "/")):
+        if not isinstance(text, str) or "\n" in text:
             return text
         source, colon, rest = text.partition(":") if bind else (text, "", "")
-        path = _absolute(self.home / source.strip())
-        if (new := self.place(path)) is None and Path(source).is_absolute():
+        path, whole = _absolute(self.home / source.strip()), Path(source).is_absolute()
+        new = self.place(path)
+        if (not new if whole else path.is_relative_to(self.home)) or not (
+            bind or os.path.lexists(path)
+        ):
             return text
         return os.path.relpath(new or path.resolve(), self.scratch) + colon + rest
 
@@ -94,7 +107,7 @@ class _Copier:
             for keys, value in _leaves(data_of(decoded(draft.read(file)))):
                 if file == draft.settings or keys[-1] in ("binds", "startup-config"):
                     items = value if isinstance(value, list) else [value]
-                    new = [self.moved(item, bind=keys[-1] == "binds") for item in items]
+                    new = [self.moved(item, bind=file == draft.topology) for item in items]
                     if new != items:
                         yield Edit(file, keys, new if isinstance(value, list) else new[0])
         if "configs" in data_of(decoded(draft.read(draft.settings))):
@@ -117,8 +130,9 @@ def copy_of(fabric: Fabric, scratch: Path) -> tuple[Draft, Fabric]:
     """A draft that means what the fabric does, and the fabric as it is read from there."""
     assert fabric.path
     copier = _Copier(fabric, scratch)
+    scratch.chmod(scratch.stat().st_mode & copier.home.stat().st_mode & 0o777 | 0o700)
     named = {path for own in copier.named.values() for path in own}
-    for path in (*sorted(copier.configs), *sorted(copier.read | named)):
+    for path in (*sorted(copier.edited), *sorted(copier.read | named)):
         copier.copy(path)
     configs = (copier.place(_absolute(own[0])) for own in fabric.configs.values())
     draft = Draft(scratch / fabric.path.name, filter(None, configs))

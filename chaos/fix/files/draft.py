@@ -11,7 +11,7 @@ from pathlib import Path
 
 import twin
 from chaos.fix.files import json_text, yaml_text
-from chaos.fix.files.edit import Edit, UneditableError
+from chaos.fix.files.edit import APPEND, Edit, UneditableError
 from twin.errors import InputError
 from twin.fabric.model import Fabric
 from twin.files.folder import refuse_occupied
@@ -72,7 +72,8 @@ class Draft:
     def with_edits(self, edits: Iterable[Edit]) -> Contents:
         """What the files would hold. Those that would not change are left out."""
         by_file: dict[Path, list[Edit]] = {}
-        for edit in {repr(edit): edit for edit in edits}.values():
+        # Two findings may ask for one command, which is to be added once.
+        for edit in {repr(e) if APPEND in e.keys else e[:2]: e for e in edits}.values():
             by_file.setdefault(edit.file, []).append(edit)
         found = {file: self._edited(file, own) for file, own in by_file.items()}
         return {file: data for file, data in found.items() if data != self.read(file)}

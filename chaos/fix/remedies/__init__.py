@@ -8,7 +8,7 @@ from chaos.fix.remedies import acls, borrowed, buffers, hosts, names, qos, routi
 from chaos.fix.remedies.case import Case, Remedy
 from twin.fabric.finding import Finding
 
-_FOR_SWITCHES = (qos, names, routing, acls, borrowed, buffers)
+_FOR_SWITCHES = (qos, routing, acls, borrowed, names, buffers)
 
 
 def remedies(case: Case, finding: Finding) -> Iterator[Remedy]:
@@ -17,5 +17,6 @@ def remedies(case: Case, finding: Finding) -> Iterator[Remedy]:
     elif finding.device in case.fabric.configs:
         if finding.patch:
             yield case.patching(finding)
+        yield from names.without_brackets(case, finding)
         for kind in _FOR_SWITCHES:
             yield from kind.remedies(case, finding)

@@ -36,14 +36,16 @@ def _new_rule(config: Config, table: str, name: str, above: int, row: dict[str, 
 
 
 def _let_roce_through(case: Case, finding: Finding) -> _Found:
-    """A rule that names addresses keeps those hosts apart on purpose, and is left to its owner."""
+    """A table that drops by address keeps hosts apart on purpose, and is left to its owner."""
     config = case.config(finding.device)
     rule = config.entry(finding.table, finding.key)
-    priority = rule.text("PRIORITY")
-    if priority.isdecimal() and not any("_IP" in field.upper() for field in rule.row):
+    table = (e for e in config.rows("ACL_RULE") if e.parts[0] == rule.parts[0])
+    dropping = (e for e in table if e.text("PACKET_ACTION").upper() == "DROP")
+    by_address = any("_IP" in field.upper() for e in dropping for field in e.row)
+    if rule.text("PRIORITY").isdecimal() and not by_address:
         row: dict[str, object] = {"PACKET_ACTION": "FORWARD", "IP_PROTOCOL": str(UDP)}
         row["L4_DST_PORT"] = str(ROCE_PORT)
-        changes = _new_rule(config, rule.parts[0], "ROCE", int(priority), row)
+        changes = _new_rule(config, rule.parts[0], "ROCE", rule.number("PRIORITY"), row)
         yield f"added a rule above it that forwards UDP port {ROCE_PORT}", changes
 
 
@@ -71,7 +73,7 @@ def _logins(case: Case, finding: Finding) -> _Found:
     )
     if finding.rule == "locked-out":
         for field in (field for field in _ODD_MATCHES if field in row.row):
-            yield f"removed {field}", {(*row.at(field),): None}
+            yield f"removed {field}", {row.at(field): None}
         for way in accesses(fabric, switch)[:1]:
             for service in ("SSH", "SNMP"):
                 if switch.management.firewall.refusal(way, service):
@@ -81,22 +83,30 @@ def _logins(case: Case, finding: Finding) -> _Found:
         both = [_accepting(config, service, str(jump.network)) for service in ("SSH", "SNMP")]
         yield "accepted SSH and SNMP from the management network alone", {**both[0], **both[1]}
     elif finding.table == "MGMT_PORT":
-        yield "brought eth0 up", {(*row.at("admin_status"),): "up"}
+        yield "brought eth0 up", {row.at("admin_status"): "up"}
     elif finding.table == "MGMT_INTERFACE" and jump and row.row:
         if planned := case.context.topology.nodes[switch.name].mgmt_ipv4:
             key = f"eth0|{IPv4Interface((planned, jump.network.prefixlen))}"
             changes = {(row.table, row.key): None, (row.table, key): dict(row.row)}
             yield "gave eth0 the address that the topology has for it", changes
     elif finding.rule == "vrf-lockout" and finding.table.endswith("_SERVER"):
-        yield "put the server in the management VRF", {(*row.at("vrf"),): "mgmt"}
+        yield "put the server in the management VRF", {row.at("vrf"): "mgmt"}
     elif finding.rule == "aaa-in-band":
         eth0 = next((e for e in config.rows("MGMT_INTERFACE") if "." in e.key), None)
         if eth0:
             routes = [*eth0.items("forced_mgmt_routes"), f"{finding.key}/32"]
-            yield "routed the server by eth0", {(*eth0.at("forced_mgmt_routes"),): routes}
+            yield "routed the server by eth0", {eth0.at("forced_mgmt_routes"): routes}
 
 
 def remedies(case: Case, finding: Finding) -> Iterator[Remedy]:
+    notes, jump = [], case.fabric.oobm_jump
+    if finding.rule == "acl-drop":
+        notes = [f"{finding.device} {finding.table}|{finding.key} was not meant to stop RoCE"]
+    elif finding.rule == "management-exposed" and jump:
+        notes = [
+            f"operators log in only from {jump.network}, and no other service needs a rule: the "
+            "first control-plane rule closes whatever no rule accepts"
+        ]
     if is_login(finding) or finding.rule == "acl-drop":
         kind = _logins if is_login(finding) else _let_roce_through
-        yield from (case.remedy(finding, how, changes) for how, changes in kind(case, finding))
+        yield from (case.remedy(finding, how, own, notes) for how, own in kind(case, finding))

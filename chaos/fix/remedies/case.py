@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from jsonpatch import JsonPointer
 
 from chaos.fix.files.draft import Draft
 from chaos.fix.files.edit import Edit, Keys
+from twin.audit.roce_path import PortQos, qos_on_path
 from twin.fabric.finding import Finding
 from twin.fabric.model import Fabric
 from twin.fabric.source import JsonPatch
-from twin.generate.template import Template
 from twin.inputs.topology.containerlab import read_topology
 from twin.inputs.topology.context import Context
 from twin.sonic.config import Config
@@ -41,6 +42,9 @@ class Options:
     uplink_cable: str | None = None
     strict: bool = False
     logins: bool = False
+    chip: str | None = None
+    tune: bool = False
+    traffic: Path | None = None
 
 
 def changes_of(patch: JsonPatch) -> Changes:
@@ -60,7 +64,11 @@ class Case:
     fabric: Fabric
     findings: tuple[Finding, ...]
     options: Options
-    templates: dict[object, Template] = field(default_factory=dict)
+
+    @cached_property
+    def made(self) -> dict[object, Any]:
+        """What several findings' remedies share, so that it is worked out once."""
+        return {}
 
     @cached_property
     def context(self) -> Context:
@@ -71,12 +79,20 @@ class Case:
         """The rows that an error names. They are no example to follow."""
         return {(f.device, f.table, f.key) for f in self.findings if f.severity == "error"}
 
+    @cached_property
+    def on_path(self) -> dict[str, list[PortQos]]:
+        """How each switch's ports classify RoCE."""
+        found: dict[str, list[PortQos]] = {}
+        for at in qos_on_path(self.fabric):
+            found.setdefault(at.end.node, []).append(at)
+        return found
+
     def config(self, device: str) -> Config:
         return config_of(self.fabric.switches[device])
 
     def edits(self, device: str, changes: Changes) -> tuple[Edit, ...]:
         file = self.fabric.configs[device][0]
-        return tuple(Edit(file, keys, value) for keys, value in changes.items())
+        return tuple(Edit(file, tuple(keys), value) for keys, value in changes.items())
 
     def remedy(
         self,
@@ -91,4 +107,9 @@ class Case:
 
     def patching(self, finding: Finding) -> Remedy:
         changes = changes_of(finding.patch)
-        return self.remedy(finding, "applied the finding's patch", changes, definite=True)
+        notes = [
+            f"{finding.device} {table}|{key} was not shut down on purpose"
+            for table, key, *field in changes
+            if field == ["admin_status"]
+        ]
+        return self.remedy(finding, "applied the finding's patch", changes, notes, definite=True)

@@ -44,9 +44,9 @@ def _metadata(case: Case, finding: Finding, switch: Switch) -> _Found:
         and isinstance(asn := numbers.pop(), int)
         and row.text("bgp_asn") != str(asn)
     ):
-        yield "gave it the AS that its neighbours expect", {(*row.at("bgp_asn"),): str(asn)}
+        yield "gave it the AS that its neighbours expect", {row.at("bgp_asn"): str(asn)}
     if "type" not in row.row and switch.role in _TYPES:
-        yield "gave it the type of its tier", {(*row.at("type"),): _TYPES[switch.role]}
+        yield "gave it the type of its tier", {row.at("type"): _TYPES[switch.role]}
 
 
 def _neighbor(case: Case, finding: Finding, switch: Switch) -> _Found:
@@ -60,9 +60,9 @@ def _neighbor(case: Case, finding: Finding, switch: Switch) -> _Found:
             if row.text("local_addr", str(wanted.ip)) != str(wanted.ip):
                 yield (
                     "set local_addr to the facing port's",
-                    {(*row.at("local_addr"),): str(wanted.ip)},
+                    {row.at("local_addr"): str(wanted.ip)},
                 )
-            yield "set asn to the neighbour's", {(*row.at("asn"),): asn}
+            yield "set asn to the neighbour's", {row.at("asn"): asn}
         elif finding.key == name and switch.routing.owner == "bgpcfgd":
             usual = config.first(finding.table).row
             timers = {f: usual[f] for f in ("keepalive", "holdtime") if f in usual}

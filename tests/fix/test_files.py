@@ -1,0 +1,153 @@
+"""The copy holds all that the fabric needs, and in each file only the corrected values differ."""
+
+import json
+import shutil
+
+import pytest
+import yaml
+
+import twin
+from chaos.fix.correct import correct
+from chaos.fix.files import json_text, yaml_text
+from chaos.fix.files.edit import Edit, UneditableError
+from chaos.fix.remedies.case import Options
+from tests.fix.support import contents, corrected, operations, tables_of, unjudged
+from tests.support import edit_config, edit_text
+
+WRONG = {"DSCP_TO_TC_MAP/ROCE/26": "0"}
+
+
+def flat(tables):
+    return {f"{table}|{key}": row for table, rows in tables.items() for key, row in rows.items()}
+
+
+SPELLINGS = {
+    "four spaces": lambda t: json.dumps(t, indent=4).encode(),
+    "one line": lambda t: json.dumps(t, separators=(",", ":")).encode(),
+    "tabs and CRLF": lambda t: json.dumps(t, indent="\t").replace("\n", "\r\n").encode(),
+    "a BOM": lambda t: json.dumps(t, indent=1).encode("utf-8-sig"),
+    "UTF-16": lambda t: json.dumps(t, indent=1).replace("\n", "\r\n").encode("utf-16"),
+    "cp1252": lambda t: json.dumps({"note": "café", **t}, ensure_ascii=False).encode("cp1252"),
+    "a prompt": lambda t: f"admin@leaf1:~$ show run all\n{json.dumps(t)}\nadmin@leaf1:~$ ".encode(),
+    "fences": lambda t: f"```json\n{json.dumps(t, indent=2)}\n```\n".encode(),
+    "a wrapper": lambda t: json.dumps({"config_db": t}, indent=2).encode(),
+    "flat keys": lambda t: json.dumps(flat(t), indent=2).encode(),
+    "redis-dump": lambda t: json.dumps(
+        {k: {"type": "hash", "value": v} for k, v in flat(t).items()}
+    ).encode(),
+}
+
+
+@pytest.mark.parametrize("spelled", SPELLINGS.values(), ids=SPELLINGS)
+def test_a_config_keeps_its_spelling(folder, spelled):
+    file, sound = "configs/leaf1/config_db.json", tables_of(folder, "leaf1")
+    edit_config(folder, "leaf1", WRONG | {"PORT_QOS_MAP/Ethernet4/pfcwd_sw_enable": None})
+    edit_config(folder, "leaf1", {"QUEUE/Ethernet0|3/wred_profile": None})
+    (folder / file).write_bytes(spelled(tables_of(folder, "leaf1")))
+    before = contents(folder)
+    _, out, left = corrected(folder, strict=True)
+    after = contents(out)
+    assert not left
+    assert contents(folder) == before
+    assert after.pop("plan.yml")
+    assert after == before | {file: spelled(sound)}
+
+
+def test_rows_on_one_line_get_a_row_on_one_line():
+    text = (
+        '{\n  "T": {\n    "b": {"x": 1.0},\n    "a": {"x": "\\u00e9"}\n  },\n  "U": {"k": {}}\n}\n'
+    )
+    edits = [Edit(None, ("T", "c"), {"x": 3}), Edit(None, ("U", "k"), None)]
+    assert json_text.edited(text, edits) == (
+        '{\n  "T": {\n    "b": {"x": 1.0},\n    "a": {"x": "\\u00e9"},\n    "c": {"x": 3}\n  }\n}\n'
+    )
+
+
+@pytest.mark.parametrize(
+    ("before", "keys", "value", "after"),
+    [
+        ("a:\n  b: 1  # why\nv: 2.20\n", "a.b", 2, "a:\n  b: 2  # why\nv: 2.20\n"),
+        ("a:\n    b: 1  # x\n# y\nc: 1", "a.d", [3], "a:\n    b: 1  # x\n    d: [3]\n# y\nc: 1"),
+        ("é: {b: 1} # x\n", "é.c.d", True, "é: {b: 1, c: {d: true}} # x\n"),
+        ("a: {}\n", "a.b", 1, "a: {b: 1}\n"),
+        ("a:\nb: 1\n", "a.c", 1, "a: {c: 1}\nb: 1\n"),
+        ("a:\n- x\n# y\nb: 1\n", "a.-", "z", "a:\n- x\n- z\n# y\nb: 1\n"),
+        ("a:\n  - 4\nb: 1\n", "a", [3], "a: [3]\nb: 1\n"),
+        ("a: |\n    x\n    y\n\nb: 1\n", "a", "x\nz\n", "a: |\n    x\n    z\n\nb: 1\n"),
+        ("a: &s {x: 1}\nb: *s\n", "b.x", 2, "a: &s {x: 1}\nb: {x: 2}\n"),
+        ("a: &s {x: 1}\nb:\n  <<: *s\n", "b.x", 2, "a: &s {x: 1}\nb:\n  <<: *s\n  x: 2\n"),
+        ("# nothing yet", "a.b", 1, "# nothing yet\na:\n  b: 1\n"),
+    ],
+)
+def test_yaml_keeps_its_comments_and_style(before, keys, value, after):
+    assert yaml_text.edited(before, [Edit(None, tuple(keys.split(".")), value)]) == after
+
+
+def test_a_value_that_aliases_share_is_not_changed_for_them_all():
+    with pytest.raises(UneditableError):
+        yaml_text.edited("a: &s {x: 1}\nb: *s\n", [Edit(None, ("a", "x"), 2)])
+
+
+def test_secrets_are_kept_private_and_never_shown(folder):
+    edit_config(folder, "leaf1", WRONG | {"TACPLUS/global/passkey": "hunter2"})
+    (folder / "configs/leaf1/config_db.json").chmod(0o600)
+    (folder / "configs/leaf2").chmod(0o700)
+    (folder / "id_rsa").write_text("no part of the fabric")
+    done, out, _ = corrected(folder)
+    assert operations(done) == [("leaf1", "replace", "/DSCP_TO_TC_MAP/ROCE/26", "3")]
+    assert tables_of(out, "leaf1")["TACPLUS"]["global"]["passkey"] == "hunter2"
+    assert not (out / "configs/leaf1/config_db.json").stat().st_mode & 0o077
+    assert not (out / "configs/leaf2").stat().st_mode & 0o077
+    assert not (out / "id_rsa").exists()
+
+
+@pytest.mark.parametrize("how", ["bound", "searched", "named", "linked"])
+def test_configs_outside_the_folder_are_corrected_in_the_copy(folder, tmp_path, how):
+    edit_config(folder, "leaf1", WRONG)
+    outside = shutil.move(folder / "configs", tmp_path / "configs")
+    topology = folder / "pilot.clab.yml"
+    if how == "linked":
+        (folder / "configs").symlink_to(outside)
+    elif how == "bound":
+        edit_text(topology, "- configs/", "- ../configs/")
+    else:
+        data = yaml.safe_load(topology.read_text())
+        for node in data["topology"]["nodes"].values():
+            node.pop("binds", None)
+        topology.write_text(yaml.safe_dump(data))
+    if how == "named":
+        edit_text(folder / "twin.yml", "format: 1", "format: 1\nconfigs: ../configs")
+    before = contents(tmp_path)
+    _, out, left = corrected(folder, tmp_path / "deep/er/fixed")
+    assert not left
+    assert before.items() <= contents(tmp_path).items()
+    assert all(own[0].resolve().is_relative_to(out) for own in twin.load(out).configs.values())
+
+
+def test_a_file_outside_the_folder_is_neither_copied_nor_changed(folder, tmp_path):
+    (job := tmp_path / "job.env").write_text("NCCL_IB_TC=26\n")
+    edit_text(folder / "twin.yml", "hosts:\n", "hosts:\n  host1: {nccl: ../job.env}\n")
+    _, out, left = corrected(folder, tmp_path / "deep/fixed")
+    assert (left, job.read_text()) == ({"nic-tos"}, "NCCL_IB_TC=26\n")
+    assert not list(out.rglob("job.env"))
+
+
+def test_the_folder_is_written_whole_or_not_at_all(folder, tmp_path):
+    def interrupted(topology):
+        raise KeyboardInterrupt
+
+    def overtaken(topology):
+        (tmp_path / "out").mkdir()
+        (tmp_path / "out/notes").write_text("mine")
+        return unjudged(topology)
+
+    with pytest.raises(KeyboardInterrupt):
+        correct(folder, tmp_path / "out", Options(), interrupted)
+    assert list(tmp_path.iterdir()) == [folder]
+    for words in ("not empty", "already exists"):
+        with pytest.raises(twin.InputError, match=words):
+            correct(folder, tmp_path / "out", Options(), overtaken)
+    assert contents(tmp_path / "out") == {"notes": b"mine"}
+    assert len(list(tmp_path.iterdir())) == 2
+    with pytest.raises(twin.InputError, match="never changed"):
+        corrected(folder, folder / "fixed")
