@@ -22,3 +22,11 @@ def uncollected() -> Iterator[None]:
     finally:
         if enabled:
             gc.enable()
+
+
+@contextmanager
+def never_collected() -> Iterator[None]:
+    """For what a command makes once, and keeps until its process ends."""
+    with uncollected():
+        yield
+        gc.freeze()

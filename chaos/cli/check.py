@@ -171,6 +171,7 @@ def check(
     """Audit a fabric's configuration, or one switch's, without sending any traffic."""
     import twin
     from chaos.checks.audited import audited
+    from twin._garbage import never_collected
     from twin.inputs.one_switch import is_config, load_one_switch
 
     for_one_switch = len(paths) > 1 or pg_lookup or speed or chip or dscp is not None
@@ -198,10 +199,11 @@ def check(
         problem = "several paths, and these options, are for one switch's JSON files"
         raise InputError(str(paths[0]), problem, "A topology takes these from its twin.yml.")
     else:
-        fabric = twin.load(
-            paths[0], configs=configs, reference_configs=reference_configs, template=template
-        )
-        results = audited(fabric) if backend == "sim" else _live(fabric, backend)
+        with never_collected():
+            fabric = twin.load(
+                paths[0], configs=configs, reference_configs=reference_configs, template=template
+            )
+            results = audited(fabric) if backend == "sim" else _live(fabric, backend)
         results += _validated(fabric, yang)
         report = with_overview(
             _report(fabric.name, results, fabric, strict), fabric, "check", paths[0]

@@ -33,23 +33,21 @@ def _report(old: Fabric, new: Fabric, *, strict: bool) -> Entry:
     from chaos.diff.changes import changes
     from chaos.diff.judge import Comparison
     from chaos.journal import Journal
-    from twin._garbage import uncollected
     from twin.fabric.finding import as_json
 
-    with uncollected():
-        comparison = Comparison(old, new)
-        journal = Journal(comparison.results(), assumptions=dict.fromkeys(_assumed(old, new)))
-        journal.basis = {"modelled": ["the configuration only: no packet was sent"], "measured": []}
-        if strict:
-            journal.fail_on_warnings()
-        return {
-            "fabric": new.name,
-            "backend": "none",
-            **journal.report(),
-            "changes": changes(old, new),
-            "fixed": [as_json(finding) for finding in comparison.fixed()],
-            "remaining": comparison.remaining(),
-        }
+    comparison = Comparison(old, new)
+    journal = Journal(comparison.results(), assumptions=dict.fromkeys(_assumed(old, new)))
+    journal.basis = {"modelled": ["the configuration only: no packet was sent"], "measured": []}
+    if strict:
+        journal.fail_on_warnings()
+    return {
+        "fabric": new.name,
+        "backend": "none",
+        **journal.report(),
+        "changes": changes(old, new),
+        "fixed": [as_json(finding) for finding in comparison.fixed()],
+        "remaining": comparison.remaining(),
+    }
 
 
 def _say_details(report: Entry, *, verbose: bool) -> None:
@@ -90,11 +88,14 @@ def diff(
     """Say what a change means, and fail only for the errors that it brings."""
     import twin
     from chaos.diff.markdown import comment
+    from twin._garbage import never_collected
 
     if markdown and as_json:
         raise InputError("--markdown", "it cannot be printed beside --json", "Choose one.")
     before, after = configs or (None, None)
-    report = _report(twin.load(old, configs=before), twin.load(new, configs=after), strict=strict)
+    with never_collected():
+        sides = twin.load(old, configs=before), twin.load(new, configs=after)
+        report = _report(*sides, strict=strict)
     if markdown:
         typer.echo(comment(report))
         exit_with(report["verdict"])

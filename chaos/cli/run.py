@@ -100,12 +100,16 @@ def run(
     from chaos.lab import Lab
     from chaos.scenario import read_scenario
     from chaos.snapshot import observed
+    from twin._garbage import never_collected
     from twin.audit.coverage import coverage
+    from twin.routing.routes import routes
 
-    fabric = twin.load(
-        path, configs=configs, reference_configs=reference_configs, template=template
-    )
-    plan = read_scenario(scenario, fabric)
+    with never_collected():
+        fabric = twin.load(
+            path, configs=configs, reference_configs=reference_configs, template=template
+        )
+        plan = read_scenario(scenario, fabric)
+        routes(fabric)
     seed = plan.seed if seed is None else seed
     opened = twin.open(fabric, backend, timelines=writer.wanted, switches=switches, hosts=hosts)
     with closing(opened):

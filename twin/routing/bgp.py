@@ -7,12 +7,13 @@ local preference, own routes, AS path length, origin, MED, eBGP before iBGP, and
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from twin.routing.fib import Hop, Prefix
 from twin.routing.peering import Speaker
 from twin.routing.policy import INTERNAL, Denial, Route
-from twin.routing.session_graph import Choice, Node, Sessions, members
+from twin.routing.session_graph import Choice, Node, Sessions, all_members, members
 from twin.routing.updates import DEFAULT
 
 _SPARE_ROUNDS = 32
@@ -66,6 +67,16 @@ def has_other_outcome(
     )
 
 
+@dataclass(slots=True)
+class _Update:
+    """The update groups that replace one offer with another in a round, and their peers."""
+
+    old: Route | None
+    new: Route | None
+    groups: int = 0
+    peers: int = 0
+
+
 class _Exchange:
     """The rounds of BGP updates for one prefix."""
 
@@ -87,9 +98,10 @@ class _Exchange:
         self.own = {numbers[s]: route for s, route in origins.items() if s in numbers}
         self.suppressed = {numbers[speaker] for speaker in suppressed if speaker in numbers}
         self.best: dict[int, Route | None] = {}
-        self.choices: dict[int, Choice | None] = {}
+        self.choices: dict[int, Choice] = {}
         self.offers: dict[Route, int] = {}
-        self.offered: dict[int, Route | None] = {}
+        """Each route that is advertised, with the update groups that do so."""
+        self.offered: list[Route | None] = [None] * len(sessions.group_as)
         self.sent: dict[tuple[int, Route | None], Route | None] = {}
         self.accepted: dict[tuple[int, Route], Route | Denial] = {}
 
@@ -113,57 +125,88 @@ class _Exchange:
             self.best |= changed
             changed = self._select_best(self._announce(changed))
         best = {nodes[n].speaker: route for n, route in self.best.items() if route}
-        chosen = {n: choice for n, choice in self.choices.items() if choice}
-        hops = {nodes[n].speaker: self.sessions.next_hops(nodes[n], c) for n, c in chosen.items()}
+        chosen, next_hops = self.choices, self.sessions.next_hops
+        hops = {
+            (node := nodes[n]).speaker: node.hops_by_way.get(c.way) or next_hops(node, c)
+            for n, c in chosen.items()
+        }
+        distinct = dict(zip(map(id, chosen.values()), chosen.values(), strict=True)).values()
         by_age = any(c.tied and not nodes[n].bgp.compares_router_ids for n, c in chosen.items())
-        settled = not changed and not any(choice.arbitrary for choice in chosen.values())
+        settled = not changed and not any(choice.arbitrary for choice in distinct)
         worst = {
             node.speaker: max(route.origin for route, *_ in accepted)
             for node in self.sessions.aggregating
             if (accepted := self._accepted(node))
         }
-        used = {self.sessions.of_router[choice.group] for choice in chosen.values()}
-        relays = tuple(
-            n
-            for n, choice in chosen.items()
-            if (choice.route.weight, choice.route.preference) < nodes[n].most_preferred
-            and sum(bit for bit, _ in nodes[n].groups) in used
+        return Outcome(
+            {**self.origins, **best}, hops, settled, by_age, worst, self._relays(distinct)
         )
-        return Outcome({**self.origins, **best}, hops, settled, by_age, worst, relays)
+
+    def _relays(self, distinct: Collection[Choice]) -> tuple[int, ...]:
+        nodes, of_router = self.sessions.nodes, self.sessions.of_router
+        most = self.sessions.most_preferred
+        if all((choice.route.weight, choice.route.preference) >= most for choice in distinct):
+            return ()
+        used = {of_router[choice.group] for choice in distinct}
+        return tuple(
+            n
+            for n, choice in self.choices.items()
+            if (choice.route.weight, choice.route.preference) < nodes[n].most_preferred
+            and sum(1 << group for group, _ in nodes[n].groups) in used
+        )
+
+    def _send(self, policy: int, route: Route | None) -> Route | None:
+        if (key := (policy, route)) not in self.sent:
+            sent = self.sessions.senders[policy](self.prefix, route)
+            self.sent[key] = sent if isinstance(sent, Route) else None
+        return self.sent[key]
+
+    def _refusing(self, offer: Route | None) -> int:
+        """The speakers for which this offer is as good as none."""
+        if offer is None:
+            return -1
+        return sum(self.sessions.refusing.get(asn, 0) for asn in set(offer.path))
 
     def _announce(self, changed: Mapping[int, Route | None]) -> int:
         """Update what these speakers advertise, and return the peers that receive a change."""
-        offers, peers = self.offers, 0
+        nodes, offered, offers = self.sessions.nodes, self.offered, self.offers
+        # Many speakers share one route object, and hashing a route is slow.
+        updates: dict[tuple[int, int, int], _Update] = {}
         for number, best in changed.items():
-            node, route = self.sessions.nodes[number], None if number in self.suppressed else best
-            for bit, policy in node.groups:
-                if (key := (policy, route)) not in self.sent:
-                    sent = self.sessions.senders[policy](self.prefix, route)
-                    self.sent[key] = sent if isinstance(sent, Route) else None
-                old, new = self.offered.get(bit), self.sent[key]
-                if old == new:
-                    continue
-                self.offered[bit] = new
-                peers |= node.peers
-                if old and (left := offers.pop(old) & ~bit):
-                    offers[old] = left
-                if new:
-                    offers[new] = offers.get(new, 0) | bit
+            node, route = nodes[number], None if number in self.suppressed else best
+            for group, policy in node.groups:
+                if not (update := updates.get(key := (policy, id(route), id(offered[group])))):
+                    update = updates[key] = _Update(offered[group], self._send(policy, route))
+                offered[group] = update.new
+                update.groups |= 1 << group
+                update.peers |= node.peers
+        peers = 0
+        for update in (update for update in updates.values() if update.old != update.new):
+            old, new = update.old, update.new
+            peers |= update.peers & ~(self._refusing(old) & self._refusing(new))
+            if old and (left := offers.pop(old) & ~update.groups):
+                offers[old] = left
+            if new:
+                offers[new] = offers.get(new, 0) | update.groups
         return peers
 
     def _select_best(self, peers: int) -> dict[int, Route | None]:
         """Rerun best path selection on these speakers, and return the best routes that changed."""
         changed, mentioned = {}, {number for route in self.offers for number in route.path}
-        made: dict[tuple[int, int, bool], Choice | None] = {}
-        for number in members(peers):
-            node = self.sessions.nodes[number]
-            asn, last = node.bgp.asn, self.prefer_newest and not node.bgp.compares_router_ids
-            if (key := (node.kind, asn if asn in mentioned else 0, last)) not in made:
-                made[key] = self._choose(node, last)
-            choice, route = made[key], self.own.get(number)
-            if choice and route and route.rank < choice.route.rank:
-                choice = None
-            self.choices[number], route = choice, choice.route if choice else route
+        nodes, choices, newest = self.sessions.nodes, self.choices, self.prefer_newest
+        offering = sum(self.offers.values())
+        made: dict[tuple[int, int, int, bool], Choice | None] = {}
+        for number in all_members(peers):
+            node = nodes[number]
+            asn, last = node.bgp.asn, newest and not node.bgp.compares_router_ids
+            key = node.kind, node.hears & offering, asn if asn in mentioned else 0, last
+            if (choice := made.get(key)) is None and key not in made:
+                choice = made[key] = self._choose(node, last)
+            route = self.own.get(number)
+            if choice and not (route and route.rank < choice.route.rank):
+                choices[number], route = choice, choice.route
+            else:
+                choices.pop(number, None)
             if route != self.best.get(number):
                 changed[number] = route
         return changed
@@ -239,4 +282,6 @@ class _Exchange:
         if any(route.indirect and groups for route, _, groups in found):
             best = best._replace(indirect=True)
         paths = tuple(sorted((policy, groups) for _, policy, groups in found))
-        return Choice(self._with_sender_as(best, group), inbound, group, paths, tied, arbitrary)
+        ways, best = self.sessions.ways, self._with_sender_as(best, group)
+        way = ways.setdefault((paths, inbound, group, learned), len(ways))
+        return Choice(best, inbound, group, paths, tied, arbitrary, way)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping
+from functools import lru_cache
 from ipaddress import IPv4Network
 from typing import NamedTuple
 
@@ -48,12 +49,16 @@ def covers(whole: Prefix, part: Prefix) -> bool:
     return whole[1] <= part[1] and not (whole[0] ^ part[0]) >> (32 - whole[1])
 
 
+@lru_cache(maxsize=1 << 12)
+def _holding(address: int) -> tuple[Prefix, ...]:
+    """Every prefix that holds the address, longest first."""
+    return tuple([(address >> spare << spare, 32 - spare) for spare in range(33)])
+
+
 def matching(prefixes: Container[Prefix], address: int, shortest: int = 0) -> Prefix | None:
     """The longest of these prefixes that holds the address."""
-    for length in range(32, shortest - 1, -1):
-        if (prefix := (address >> (32 - length) << (32 - length), length)) in prefixes:
-            return prefix
-    return None
+    found = next(filter(prefixes.__contains__, _holding(address)), None)
+    return found if found and found[1] >= shortest else None
 
 
 def longest_match(table: Fib, address: int, shortest: int = 0) -> tuple[Hop, ...]:
@@ -110,11 +115,14 @@ def trace_states(
 def next_states(fabric: Fabric, node: str, hops: tuple[Hop, ...]) -> frozenset[ForwardingState]:
     """Where these next hops lead. Many destinations share them, so the answer is kept."""
     known = fabric.cached(_next_states_cache)
-    if (onward := known.get((node, hops))) is None:
+    # Hashing many hops is slow. The key by value keeps the tuple alive, and so its id unique.
+    onward = known.get((node, id(hops)))
+    if onward is None and (onward := known.get((node, hops))) is None:
         ends = ((Endpoint(node, port), hop) for hop in hops for port in hop.ports)
-        onward = known[node, hops] = frozenset(arriving(fabric, *end) for end in ends)
+        onward = frozenset(arriving(fabric, *end) for end in ends)
+        known[node, hops] = known[node, id(hops)] = onward
     return onward
 
 
-def _next_states_cache(_: Fabric) -> dict[tuple[str, tuple[Hop, ...]], frozenset[ForwardingState]]:
+def _next_states_cache(_: Fabric) -> dict[tuple[str, Hashable], frozenset[ForwardingState]]:
     return {}

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import compress, count
 from typing import NamedTuple
 
 from twin.fabric.parts.policy import Filters, PrefixList
@@ -28,6 +29,11 @@ def members(bits: int) -> Iterator[int]:
     while bits:
         yield (lowest := bits & -bits).bit_length() - 1
         bits ^= lowest
+
+
+def all_members(bits: int) -> Iterator[int]:
+    """As `members`, and quicker for a large set."""
+    return compress(count(), bin(bits)[:1:-1].encode().replace(b"0", b"\0"))
 
 
 def sending(session: Peering, family: str) -> Sending:
@@ -84,25 +90,28 @@ class _Policies:
         return bool(filters.as_paths) or self._reads_path[id(filters.route_map)]
 
 
-@dataclass
+@dataclass(slots=True)
 class Node:
     """One BGP speaker and its sessions."""
 
     speaker: Speaker
     bgp: Bgp
     groups: list[tuple[int, int]] = field(default_factory=list)
-    """The bit of each of its update groups, with the number of that group's outbound policy."""
+    """The number of each of its update groups, with that of the group's outbound policy."""
     peers: int = 0
     """The set of speakers that it sends updates to."""
     receives_from: dict[int, int] = field(default_factory=dict)
     """For each inbound policy's number, the update groups whose routes it applies to."""
     most_preferred: tuple[int, int] = (0, 0)
     """The greatest weight and local preference that a route which it learns could have."""
+    hears: int = 0
+    """All the update groups that send to it."""
     kind: int = 0
-    """Equal for speakers that would choose alike among the same routes."""
+    """Equal for speakers that choose alike if they hear the same update groups' routes."""
     hops: dict[tuple[int, int], list[tuple[int, Hop]]] = field(default_factory=dict)
     """The peer address and next hop of each session, by inbound policy and update group."""
     hop_cache: dict[tuple[_GroupsByPolicy, Hashable], tuple[Hop, ...]] = field(default_factory=dict)
+    hops_by_way: dict[int, tuple[Hop, ...]] = field(default_factory=dict)
 
 
 class Choice(NamedTuple):
@@ -117,6 +126,8 @@ class Choice(NamedTuple):
     """Whether an equal route had other attributes."""
     arbitrary: bool
     """Whether nothing decides between two such routes, as on parallel unnumbered links."""
+    way: int
+    """A number for all that its next hops depend on, which is quicker to look up."""
 
 
 class Sessions:
@@ -140,22 +151,29 @@ class Sessions:
         self.group_as = [self.nodes[speaker].bgp.asn for speaker, _ in groups]
         self.of_as: dict[int, int] = {}
         for (speaker, policy), group in groups.items():
-            self.nodes[speaker].groups.append((1 << group, policy))
+            self.nodes[speaker].groups.append((group, policy))
             asn = self.group_as[group]
             self.of_as[asn] = self.of_as.get(asn, 0) | 1 << group
-        own_groups = [sum(bit for bit, _ in node.groups) for node in self.nodes]
+        own_groups = [sum(1 << group for group, _ in node.groups) for node in self.nodes]
         self.of_router = [own_groups[speaker] for speaker, _ in groups]
         """For each update group, the set of all the update groups of the same speaker."""
         for session, speaker, policy in zip(self.sessions, speakers, policies, strict=True):
             self._add_receiver(session, speaker, groups[speaker, policy])
         kinds: dict[Hashable, int] = {}
         limits = [_most_preferred(policy) for policy in self.receivers]
-        for node in self.nodes:
-            node.most_preferred = max(
-                (limits[policy] for policy in node.receives_from), default=(0, 0)
-            )
-            key = tuple(sorted(node.receives_from.items())), node.bgp.multipath_relax
-            node.kind = kinds.setdefault((key, self._parallel(node)), len(kinds))
+        self.refusing: dict[int, int] = {}
+        """For each AS, the set of its speakers that refuse every route with that AS in its path."""
+        for number, node in enumerate(self.nodes):
+            own = node.receives_from
+            node.most_preferred = max((limits[policy] for policy in own), default=(0, 0))
+            policies_of = tuple(sorted(own.items())) if len(own) > 1 else tuple(own)
+            key = policies_of, node.bgp.multipath_relax, self._parallel(node)
+            node.kind = kinds.setdefault(key, len(kinds))
+            families = (self.receivers[policy].family for policy in own)
+            if not any(each.allowas_in or each.allowas_origin for each in families):
+                self.refusing[node.bgp.asn] = self.refusing.get(node.bgp.asn, 0) | 1 << number
+        self.most_preferred = max((node.most_preferred for node in self.nodes), default=(0, 0))
+        self.ways: dict[Hashable, int] = {}
 
     def _parallel(self, node: Node) -> Hashable:
         """The peer addresses of parallel sessions to one router that differ in policy."""
@@ -185,6 +203,7 @@ class Sessions:
         receiver, number = self.numbers[session.near.speaker], self._policy_numbers[key]
         node = self.nodes[receiver]
         node.receives_from[number] = node.receives_from.get(number, 0) | 1 << group
+        node.hears |= 1 << group
         hop = int(session.near.far or _LINK_LOCAL), session.near.link.hop
         node.hops.setdefault((number, group), []).append(hop)
         self.nodes[speaker].peers |= 1 << receiver
@@ -212,4 +231,5 @@ class Sessions:
             )
             found = found[:1] + sorted(found[1:], key=lambda path: path[1:])
             node.hop_cache[key] = tuple(sorted({hop for *_, hop in found[:most]}))
+        node.hops_by_way[choice.way] = node.hop_cache[key]
         return node.hop_cache[key]

@@ -6,7 +6,7 @@ import hashlib
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from twin.errors import InputError, unknown
@@ -44,6 +44,7 @@ def filled(tables: Tables) -> Tables:
     return {name: rows for name, rows in tables.items() if rows}
 
 
+@lru_cache(maxsize=4096)
 def port_number(name: str) -> int:
     digits = re.search(r"\d+$", name)
     return int(digits[0]) if digits else 0

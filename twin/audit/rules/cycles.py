@@ -28,13 +28,14 @@ def _onward(fabric: Fabric, tables: Mapping[str, Fib]) -> Iterator[Onward]:
     """For each subnet of hosts, the switches that traffic from other hosts passes through."""
     attached = [(fabric.attachment(nic).node, nic.address) for nic in fabric.nics.values()]
     starts = sorted({arriving(fabric, Endpoint(n.host, n.port)) for n in fabric.nics.values()})
-    known: dict[tuple[str, int], dict[str, int]] = {}
+    known: dict[tuple[str, object], dict[str, int]] = {}
     for address in {(node, a.network): int(a.ip) for node, a in attached}.values():
         onward: Onward = {}
-        for (node, *_), hops in trace_states(fabric, tables, starts, address):
+        for (node, _, _, vni), hops in trace_states(fabric, tables, starts, address):
             if node not in fabric.switches:
                 continue
-            if (key := (node, hash(hops))) not in known:
+            # Outside a tunnel the hops are the table's own tuple, which need not be hashed.
+            if (key := (node, hops if vni else id(hops))) not in known:
                 peers = (
                     fabric.peer(Endpoint(node, port)).node for hop in hops for port in hop.ports
                 )
