@@ -14,7 +14,7 @@ from chaos.diff.extent import Extent, is_measured
 from chaos.diff.pairs import newly_harmed
 from chaos.diff.unknowns import new_gaps
 from chaos.verdict import Result, Verdict
-from twin.audit import FAMILIES, audit, waived
+from twin.audit import audit, waived
 from twin.audit.assumptions import alternatives
 from twin.audit.chip_doubts import slice_alternatives
 from twin.audit.consequences import in_agreement
@@ -240,10 +240,12 @@ class Comparison:
 
     def fixed(self) -> list[Finding]:
         """The old findings that are gone at every port, and not merely hidden or asked less of."""
-        views = [after for _, after in self._new_layers]
-        views += [debts(self._held)] if self._held is not self.new else []
-        staying = {was.finding for after in views for was, _ in matched(self._before, after).kept}
-        return waived(self.old, (f for f in audit(self.old, FAMILIES) if f not in staying))
+        staying = {was.finding for was, _ in matched(self._before, self._after).kept}
+        if gone := [found for found in audit(self.old) if found not in staying]:
+            views = [after for _, after in self._new_layers[1:]]
+            views += [debts(self._held)] if self._held is not self.new else []
+            staying = {was.finding for own in views for was, _ in matched(self._before, own).kept}
+        return waived(self.old, (found for found in gone if found not in staying))
 
     def remaining(self) -> int:
         """How many of the old fabric's errors the new one still has."""
