@@ -21,6 +21,7 @@ from chaos.cli.report import report
 from chaos.cli.run import run
 from chaos.cli.sweep import sweep
 from chaos.cli.test import stock_suites
+from chaos.cli.verify import verify
 from twin._printable import indented, plain
 from twin.cli import app
 from twin.cli.importing import import_fabric
@@ -34,6 +35,7 @@ app.command()(fix)
 app.command()(run)
 app.command()(diff)
 app.command()(rehearse)
+app.command()(verify)
 app.command()(report)
 app.command()(hunt)
 app.command()(sweep)

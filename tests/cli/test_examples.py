@@ -22,7 +22,7 @@ from twin.generate.leaf_spine import LeafSpine
 # checked here, and the tests of live labs, hunts and YANG run their like.
 ELSEWHERE = re.compile(
     r"^(make|docker|dask|sudo|sleep|bw=|\. )|pytest labs/|--backend|--scheduler|--ssh|--yang"
-    r"|twin (ssh|status|capture|metrics)"
+    r"|--lab|twin (ssh|status|capture|metrics|verify)"
 )
 BRIEFLY = {"twin hunt weak": "", "twin hunt": " --examples 5"}
 MLNX_QOS = """Priority trust state: dscp

@@ -47,7 +47,8 @@ def test_a_map_changed_by_hand_makes_the_next_incast_drop(editable):
 def test_show_has_the_engines_counters(live):
     on(
         "leaf1",
-        "for what in counters pfccounters queuecounters priority-group; do sonic-clear $what; done",
+        "for what in counters pfccounters 'queue wredcounters' priority-group; "
+        "do sonic-clear $what; done",
     )
     counters = live.run(PFC_ONLY).recording.counters
     port, pause, group = (

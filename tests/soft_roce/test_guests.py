@@ -1,6 +1,5 @@
 """Scenarios and programs run by hand, on one lab with three guests."""
 
-import json
 import os
 import signal
 from collections import Counter
@@ -11,7 +10,8 @@ import pytest
 
 from chaos import checks, faults, traffic
 from tests.live.support import eventually, family, number, on, rows, supervisor
-from tests.support import cli, lab_of
+from tests.soft_roce.sheet import Sheet
+from tests.support import cli, cli_json, errors, lab_of
 from twin.backends.live import registry
 from twin.errors import LabError
 from twin.run.transfer import Transfer
@@ -21,23 +21,9 @@ INCAST = traffic.Incast(SENDERS, "host1", "3MB")
 SEQUENCE_ERRORS = ("out_of_seq_request", "rcvd_seq_err", "duplicate_request")
 
 
-def rxe():
-    """The guests' own counters, added up."""
-    with ThreadPoolExecutor() as pool:
-        shown = pool.map(lambda host: on(host, "rdma -j statistic show"), ["host1", *SENDERS])
-    links = [json.loads(text)[0] for text in shown]
-    return Counter({key: sum(k[key] for k in links) for key in (*SEQUENCE_ERRORS, "rcvd_pkts")})
-
-
 def total(table, port, column):
     found = [row for row in rows(table) if port in row.values()]
     return sum(number(row[column]) for row in found)
-
-
-def pauses_and_marks():
-    sent = on("leaf1", "show pfc counters").partition("\n\n")[2]
-    marks = on("leaf1", "show queue wredcounters Ethernet0")
-    return total(sent, "Ethernet4", "PFC3"), total(marks, "Ethernet0", "EcnMarked/pkts")
 
 
 def ib_write_bw(senders, options):
@@ -77,29 +63,35 @@ def test_a_guest_has_a_verbs_device_and_rping_crosses_the_fabric(verbs):
         server.result()
 
 
-def test_ib_write_bw_triggers_pauses_and_marks_and_no_sequence_error(verbs):
-    before, (pauses, marks) = rxe(), pauses_and_marks()
-    for host, pid, log in ib_write_bw(SENDERS, "-n 48 -u 22"):
-        assert " 262144     48 " in on(host, f"tail --pid={pid} -n +1 -f {log}")
-    grown, after = rxe() - before, pauses_and_marks()
-    print(grown, after[0] - pauses, after[1] - marks)
-    assert set(grown) == {"rcvd_pkts"}
-    assert grown["rcvd_pkts"] >= 2 * 48 * 64
-    assert after[0] > pauses
-    assert after[1] > marks
+@pytest.fixture(scope="module")
+def sheet(small, tmp_path_factory):
+    return Sheet(small, tmp_path_factory.mktemp("sheet"))
 
 
-def test_ib_write_bw_in_a_lossy_class_loses_packets_by_rxes_own_count(verbs):
-    before = rxe()
+def test_verify_calls_an_idle_fabric_unproven(verbs):
+    status, report = cli_json(
+        "verify", verbs.fabric.path, "--lab", "--nodes=leaf1,host1", "--wait=0s"
+    )
+    found = {check["name"]: check["verdict"] for check in report["checks"]}
+    assert (status, found["evidence"], found["congestion"]) == (3, "pass", "unproven")
+
+
+def test_verify_passes_the_sheets_trial(verbs, sheet):
+    status, report = sheet.verify({2: 4, 3: 12})
+    assert status == 0, report["checks"]
+    measured = {figure["name"]: figure["measured"] for figure in report["figures"]}
+    assert measured["Pause frames from leaf1:Ethernet4"] > 0 < measured["ECN marks"]
+
+
+def test_verify_fails_a_wrong_map_and_names_the_switch(verbs, sheet):
     on("leaf1", "sonic-db-cli CONFIG_DB HSET 'DSCP_TO_TC_MAP|ROCE' 26 0")
     try:
-        with endless_writes(SENDERS):
-            eventually(lambda: (rxe() - before)["rcvd_seq_err"], 300)
+        status, report = sheet.verify({3: 4})
     finally:
         on("leaf1", "sonic-db-cli CONFIG_DB HSET 'DSCP_TO_TC_MAP|ROCE' 26 3")
-    grown = rxe() - before
-    print(grown)
-    assert grown["out_of_seq_request"] > 0
+    assert (status, errors(report)) == (1, {("leaf1", "DSCP_TO_TC_MAP", "ROCE")})
+    failed = {check["name"] for check in report["checks"] if check["verdict"] == "fail"}
+    assert failed >= {"roce_in_its_queue", "configuration"}
 
 
 def test_ib_write_bw_survives_a_flap_of_the_uplink_that_it_is_on(verbs):

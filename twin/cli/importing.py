@@ -15,17 +15,24 @@ from twin.errors import InputError
 
 if TYPE_CHECKING:
     from twin.inputs.importer.source import ImportedSwitch
+    from twin.run.backend import Backend
 
 
-def _from_lab() -> list[ImportedSwitch]:
+def running_lab() -> Backend:
+    """The lab that `--lab` means."""
     from twin.backends.live import registry
     from twin.backends.live.client.backend import LiveBackend
-    from twin.inputs.importer.running import from_shell
 
     entry = registry.choose(None)
     if entry is None:
         raise InputError("--lab", "no lab is up", "Start one with `make lab-up`.")
-    live, found = LiveBackend("", entry, timelines=False), []
+    return LiveBackend("", entry, timelines=False)
+
+
+def _from_lab() -> list[ImportedSwitch]:
+    from twin.inputs.importer.running import from_shell
+
+    live, found = running_lab(), []
     for name in live.fabric.switches:
         with live.ssh(name) as shell:
             found.append(from_shell(shell, name))

@@ -177,7 +177,7 @@ _TABLE = (
     Rule("undrained-patch", "rehearsal", E, NONE, "a patch that shuts a host's only path, on a switch that was not drained"),
     Rule("change-refused", "rehearsal", E, NONE, "a target that the switch would take neither by patch nor by reload"),
     Rule("not-restored", "rehearsal", E, NONE, "a step that leaves another configuration than the one intended"),
-    Rule("differs", "rehearsal", E, NONE, "a real switch whose configuration is not the one rehearsed"),
+    Rule("differs", "rehearsal", EW, NONE, "a real switch whose configuration is not the one rehearsed. `twin verify` warns of QoS that is not as in the files"),
     Rule("yang", "rehearsal", E, NONE, "with `--yang`, a setting that SONiC's YANG models reject"),
 )
 # fmt: on

@@ -202,7 +202,7 @@ SHARED_TABLES = (
     "LOSSLESS_TRAFFIC_PATTERN",
 )
 
-_QOS_TABLES = ("PORT", "CABLE_LENGTH", *PORT_TABLES, *INDEXED_TABLES, *SHARED_TABLES)
+QOS_TABLES = ("PORT", "CABLE_LENGTH", *PORT_TABLES, *INDEXED_TABLES, *SHARED_TABLES)
 
 
 class Qos:
@@ -212,7 +212,7 @@ class Qos:
     """
 
     def __init__(self, config: Config) -> None:
-        tables = {name: config.tables[name] for name in _QOS_TABLES if name in config.tables}
+        tables = {name: config.tables[name] for name in QOS_TABLES if name in config.tables}
         tables["PORT"] = {
             key: {name: value for name, value in row.items() if name != "description"}
             for key, row in tables.get("PORT", {}).items()

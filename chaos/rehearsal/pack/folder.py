@@ -11,18 +11,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from chaos.analysis import traffic_plans
 from chaos.rehearsal.cost import costs
 from chaos.rehearsal.hazards import hazards
+from chaos.rehearsal.pack import trials
 from chaos.rehearsal.pack.host_scripts import by_hand, script
 from chaos.rehearsal.pack.switch_steps import SwitchSteps
 from chaos.rehearsal.plan import Rollout
 from chaos.report.render import environment
 from twin._printable import plain
-from twin.audit.roce_path import port_qos
 from twin.errors import InputError
-from twin.fabric import wire
-from twin.fabric.model import Fabric
 from twin.fabric.switch import Switch
 from twin.files.text import read_json
 from twin.files.writing import replace_file, replace_folder
@@ -91,34 +88,6 @@ def _hashes(rollout: Rollout) -> dict[str, str]:
     }
 
 
-def _leaf_pair(fabric: Fabric) -> dict[str, Any] | None:
-    """Hosts, ports and expected figures for a trial on the first two leaves."""
-    for plan in traffic_plans(fabric):
-        hosts = [name for rack in list(plan.racks.values())[:2] for name in rack]
-        receiver, senders = (
-            fabric.nics[hosts[0]],
-            [fabric.nics[name] for name in [*hosts[1:-1][:1], hosts[-1]]],
-        )
-        end, own = fabric.attachment(receiver), receiver.settings
-        at = port_qos(fabric, end)
-        share = wire.payload_share(own.path_mtu)
-        return {
-            "leaves": list(plan.racks)[:2],
-            "receiver": receiver,
-            "senders": senders,
-            "port": end,
-            "sender_ports": [fabric.attachment(nic) for nic in senders],
-            "tos": own.tos,
-            "path_mtu": own.path_mtu,
-            "priority": fabric.intent.priority,
-            "queue": at.queue,
-            "group": at.group,
-            "xoff": at.profile.xoff,
-            "gbps": round(at.port.speed * share / 1000, 1),
-        }
-    return None
-
-
 class Pack:
     def __init__(self, folder: Path, rollout: Rollout) -> None:
         """Made before the rehearsal, so that the hashes are of the files as they were read."""
@@ -165,6 +134,7 @@ class Pack:
                     "devices": devices,
                     "hazards": hazards(rollout, wave),
                     "hosts": rollout.hosts_under(wave.nodes),
+                    "verify": trials.after_wave(rollout, number - 1),
                 }
             )
         for side, fabric in (("current", rollout.current), ("target", rollout.target)):
@@ -178,7 +148,7 @@ class Pack:
             left=[wave.name for wave in rollout.waves[len(waves) :]],
             hashes=self._hashes,
         )
-        if pair := _leaf_pair(rollout.target):
+        if pair := trials.leaf_pair(rollout):
             files["LEAF-PAIR.md"] = templates.get_template("leaf_pair.md.j2").render(**pair)
         files["SHA256SUMS"] = "".join(
             f"{digest}  {name}\n" for name, digest in self._hashes.items()

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
@@ -70,9 +72,10 @@ def from_shell(shell: Shell, origin: str) -> ImportedSwitch:
     )
 
 
-def from_ssh(
+@contextmanager
+def logged_in(
     target: str, *, key: Path | None, password: str | None, ssh_config: Path | None
-) -> ImportedSwitch:
+) -> Iterator[Shell]:
     """`target` is `[user@]host[:port]`. Its host key must already be in known_hosts."""
     import netmiko
     import paramiko
@@ -83,11 +86,14 @@ def from_ssh(
             "--ssh", f"{target!r} is not a switch's address", "Write [user@]host[:port]."
         )
     try:
+        listed = (
+            paramiko.SSHConfig.from_path(str(ssh_config)).lookup(match[2]) if ssh_config else {}
+        )
         shell = netmiko.ConnectHandler(
             device_type="linux",
             host=match[2],
             port=int(match[3] or 22),
-            username=match[1] or "admin",
+            username=match[1] or listed.get("user", "admin"),
             password=password,
             allow_agent=password is None,
             key_file=str(key) if key else None,
@@ -101,10 +107,17 @@ def from_ssh(
         with shell:
             shell.establish_connection()
             shell.session_preparation()
-            return from_shell(shell, target)
+            yield shell
     except (netmiko.NetmikoBaseException, paramiko.SSHException, OSError, ValueError) as error:
         reason = " ".join(str(error).split())[:200]
         raise LabError(
             f"{target}: could not log in ({reason}). Check that `ssh` reaches it with a known host "
             "key, and give --key or --ask-password."
         ) from None
+
+
+def from_ssh(
+    target: str, *, key: Path | None, password: str | None, ssh_config: Path | None
+) -> ImportedSwitch:
+    with logged_in(target, key=key, password=password, ssh_config=ssh_config) as shell:
+        return from_shell(shell, target)

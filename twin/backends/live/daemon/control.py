@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
+from twin.backends.live.hosts.nic.files import Nics
 from twin.backends.live.linux.oobm import Oobm
 from twin.backends.live.linux.wiring import Wiring
 from twin.backends.live.registry import RESTART
@@ -60,7 +61,10 @@ def _while_reloading(switch: Switch) -> Switch:
 class ControlPlane:
     """Keeps the links, the switch software and `fabric` in step with each switch's CONFIG_DB."""
 
-    def __init__(self, fabric: Fabric, runtime: Runtime, wiring: Wiring, oobm: Oobm) -> None:
+    def __init__(
+        self, fabric: Fabric, runtime: Runtime, wiring: Wiring, oobm: Oobm, nics: Nics
+    ) -> None:
+        self.nics = nics
         self.booted = self.fabric = fabric
         self.runtime, self.wiring, self.oobm = runtime, wiring, oobm
         self.software: Mapping[str, SwitchSoftware] = runtime.connect(wiring)
@@ -142,6 +146,9 @@ class ControlPlane:
 
     def current(self) -> Fabric:
         with self._lock:
+            if (fabric := self.nics.applied_to(self.fabric)) is not self.fabric:
+                self.fabric = fabric
+                self.version += 1
             self.refresh()
             for error in self._unreadable.values():
                 raise error.with_traceback(None)

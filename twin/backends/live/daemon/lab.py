@@ -17,6 +17,7 @@ from twin.backends.live.daemon.management import Management
 from twin.backends.live.daemon.manual_traffic import ManualTraffic
 from twin.backends.live.daemon.telemetry import Telemetry
 from twin.backends.live.hosts.adapter import start_agents
+from twin.backends.live.hosts.nic.files import Nics
 from twin.backends.live.hosts.soft_roce.guests import Guests
 from twin.backends.live.hosts.soft_roce.traffic import VerbsHosts
 from twin.backends.live.hosts.traffic import AgentHosts
@@ -45,7 +46,8 @@ class LiveLab:
         progress("Cabling the nodes")
         self.wiring = Wiring(fabric)
         oobm = Oobm(fabric, runtime.nodes, runtime.namespace)
-        self.control = ControlPlane(fabric, runtime, self.wiring, oobm)
+        roots = {name: at for name, at in runtime.host_roots.items() if name not in spec.guests}
+        self.control = ControlPlane(fabric, runtime, self.wiring, oobm, Nics(fabric, roots))
         self.captures = Captures(fabric, self.wiring.macs)
         self.wiring.tap = self.captures.record
         self.management = Management(runtime, oobm.jump, folder, keys.community)
@@ -154,7 +156,8 @@ class LiveLab:
             links_up = sum(fabric.attachment(nic) in self.wiring.up_ends for nic in host.nics)
             addresses = " ".join(str(nic.address.ip) for nic in host.nics)
             role = "jump" if host.jump else "soft-roce" if name in self.spec.guests else "host"
-            nodes.append(NodeStatus(name, role, addresses, (links_up, len(host.nics))))
+            links, edited = (links_up, len(host.nics)), host != self.started.hosts[name]
+            nodes.append(NodeStatus(name, role, addresses, links, edited=edited))
         return Status(
             self.backend, self.runtime.description, str(fabric.path or ""), nodes, problem
         )

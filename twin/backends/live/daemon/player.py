@@ -245,6 +245,11 @@ def play(
         for name, switch in run.paths.fabric.switches.items()
         if switch is not lab.started.switches[name]
     ]
+    notes += [
+        f"{name}'s NIC was set by hand, and differs from twin.yml"
+        for name, host in fabric.hosts.items()
+        if host != lab.started.hosts[name]
+    ]
     polls = all(node.has_snmp for node in lab.runtime.nodes.values())
     logins = f"SSH logins{' and SNMP polls' * polls}, in wall time"
     return Recording(

@@ -105,6 +105,7 @@ class Server:
             options = protocol.load_options(request)
         with self._exclusive(), self._lab.manual_traffic_suspended():
             recording = player.play(self._lab, *scenario, options, check)
+            self._lab.control.nics.count(recording)
         protocol.send_reply(client, recording)
 
     def _connect_ssh(self, client: socket.socket, request: Request) -> None:

@@ -22,6 +22,10 @@ class Runtime(Protocol):
     def nodes(self) -> Mapping[str, Node]: ...
 
     @property
+    def host_roots(self) -> Mapping[str, Path]:
+        """The root folder of each host whose /sys the lab may fill."""
+
+    @property
     def namespace(self) -> Callable[[], Path]:
         """A function that creates an empty network namespace."""
 

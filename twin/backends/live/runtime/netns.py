@@ -153,6 +153,7 @@ class NetnsRuntime:
             files.personalise(node.root, keys, fabric.switches.get(name))
             node.start("switch" if name in fabric.switches else "host")
             self.nodes[name] = node
+        self.host_roots = {name: self.nodes[name].root for name in fabric.hosts}
 
     def connect(self, wiring: Wiring) -> Mapping[str, SwitchSoftware]:
         return cable_nodes(self._fabric, self.nodes, wiring)

@@ -96,6 +96,7 @@ class ContainerlabRuntime:
         }
         images = ", ".join(sorted(set(topology.sonic.values())))
         self.description = f"SONiC-VS ({images})" if topology.sonic else NetnsRuntime.description
+        self.host_roots: dict[str, Path] = {}
         files.install(folder / "software")
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(self._prepare, range(len(self.nodes)), self.nodes.values()))

@@ -18,7 +18,8 @@ START = "/usr/local/sbin/start-node"
 REDIS_SOCKET = "run/redis/redis.sock"
 _LIBRARY = "opt/roce-twin"
 _COMMANDS = {"show": "show", "config": "config", "sonic-db-cli": "db_cli", "sonic-clear": "clear"}
-_COMMANDS |= {name: name for name in ("pfcwd", "ecnconfig", "mmuconfig")}
+_COMMANDS |= {name: name for name in ("pfcwd", "ecnconfig", "mmuconfig", "counterpoll")}
+_COMMANDS["sonic-cfggen"] = "cfggen"
 _LAUNCHER = """#!/usr/bin/python3 -IB
 import sys
 sys.path.insert(0, "/{library}")

@@ -100,6 +100,33 @@ def asymmetric(port: str, state: str) -> None:
 
 
 @command.group()
+def bgp() -> None:
+    """BGP sessions."""
+
+
+def _sessions(name: str, verb: str, status: str) -> None:
+    @bgp.group(name, help=f"{verb} {status} BGP sessions.")
+    def group() -> None: ...
+
+    @group.command()
+    @click.argument("peer")
+    def neighbor(peer: str) -> None:
+        """One neighbour, by its address or its name."""
+        with base.editing() as tables:
+            rows = tables.get("BGP_NEIGHBOR", {})
+            keys = [key for key in rows if key == peer.lower() or rows[key].get("name") == peer]
+            if not keys:
+                raise click.ClickException(f"Could not locate neighbor '{peer}'")
+            for key in keys:
+                click.echo(f"{verb} {status} BGP session with neighbor {key}...")
+                rows[key]["admin_status"] = status
+
+
+_sessions("shutdown", "Shutting", "down")
+_sessions("startup", "Starting", "up")
+
+
+@command.group()
 def pfcwd() -> None:
     """The PFC watchdog."""
 

@@ -5,11 +5,13 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby
 
 import click
 
 from twin.backends.live.switch.config_store import COUNTERS_DB
 from twin.backends.live.switch.standin.cli import base
+from twin.backends.live.switch.standin.cli.clear import CLEARED_AT
 
 _INDEXES = range(8)
 _GROUP = "SAI_INGRESS_PRIORITY_GROUP_STAT"
@@ -24,6 +26,11 @@ class Rows:
     def __call__(self, *key: object) -> Counter[str]:
         row = self._client.hgetall(":".join(map(str, (self._table, *key))))
         return Counter({field: int(value) for field, value in row.items()})
+
+
+def _say_cleared(kind: str, port: str = "") -> None:
+    if time := base.database(COUNTERS_DB).hget(CLEARED_AT, kind):
+        click.echo(f"{port} Last cached time was {time}".lstrip())
 
 
 def _text(headers: Sequence[str], cells: Sequence[object]) -> dict[str, str]:
@@ -56,6 +63,7 @@ def interfaces(names: str | None, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps({row[0]: _text(headers[1:], row[1:]) for row in rows}, indent=4))
     else:
+        _say_cleared("counters")
         base.table(headers, rows)
 
 
@@ -66,8 +74,9 @@ def pfc() -> None:
     for direction in ("Rx", "Tx"):
         fields = [f"SAI_PORT_STAT_PFC_{n}_{direction.upper()}_PKTS" for n in _INDEXES]
         rows = ([port, *map(read(port).__getitem__, fields)] for port in ports)
+        click.echo("\n" * (direction == "Tx"), nl=False)
+        _say_cleared("pfccounters")
         base.table([f"Port {direction}", *(f"PFC{n}" for n in _INDEXES)], rows)
-        click.echo()
 
 
 def _by_queue(port: str | None, columns: dict[str, str]) -> list[list[int | str]]:
@@ -81,6 +90,13 @@ def _by_queue(port: str | None, columns: dict[str, str]) -> list[list[int | str]
     return rows
 
 
+def _say_queues(kind: str, port: str | None, columns: dict[str, str]) -> None:
+    for name, rows in groupby(_by_queue(port, columns), key=lambda row: str(row[0])):
+        _say_cleared(kind, "" if port else name)
+        base.table(["Port", "TxQ", *columns], rows)
+        click.echo()
+
+
 @click.command("counters")
 @_port
 @_as_json
@@ -88,12 +104,11 @@ def queues(port: str | None, as_json: bool) -> None:
     """Packets sent and dropped, by egress queue."""
     columns = {"Counter/pkts": "PACKETS", "Counter/bytes": "BYTES"}
     columns |= {"Drop/pkts": "DROPPED_PACKETS", "Drop/bytes": "DROPPED_BYTES"}
-    rows = _by_queue(port, columns)
     if not as_json:
-        base.table(["Port", "TxQ", *columns], rows)
+        _say_queues("queuecounters", port, columns)
         return
     found: dict[object, dict[object, object]] = {}
-    for name, queue, *cells in rows:
+    for name, queue, *cells in _by_queue(port, columns):
         keys = ("totalpacket", "totalbytes", "droppacket", "dropbytes")
         found.setdefault(name, {})[queue] = _text(keys, cells)
     click.echo(json.dumps(found, indent=4))
@@ -105,7 +120,7 @@ def wred(port: str | None) -> None:
     """WRED drops and ECN marks, by egress queue."""
     columns = {"WredDrp/pkts": "WRED_DROPPED_PACKETS", "WredDrp/bytes": "WRED_DROPPED_BYTES"}
     columns |= {"EcnMarked/pkts": "WRED_ECN_MARKED_PACKETS", "EcnMarked/bytes": ""}
-    base.table(["Port", "TxQ", *columns], _by_queue(port, columns))
+    _say_queues("queue wredcounters", port, columns)
 
 
 def _matrix(name: str, title: str, table: str, field: str, prefix: str) -> click.Command:
@@ -161,14 +176,8 @@ def watchdog() -> None:
             detected, restored, dropped = (row[f"PFC_WD_QUEUE_STATS_{name}"] for name in names)
             if detected:
                 status = "stormed" if detected > restored else "operational"
-                rows.append(
-                    [
-                        f"{port}:{index}",
-                        status,
-                        f"{detected}/{restored}",
-                        f"N/A/{dropped}",
-                        *["N/A"] * 3,
-                    ]
-                )
+                # SONiC prints 0 for a count that the chip does not keep.
+                pairs = f"{detected}/{restored}", f"0/{dropped}", *["0/0"] * 3
+                rows.append([f"{port}:{index}", status, *pairs])
     counts = ("TX OK/DROP", "RX OK/DROP", "TX LAST OK/DROP", "RX LAST OK/DROP")
     base.table(["QUEUE", "STATUS", "STORM DETECTED/RESTORED", *counts], rows)

@@ -1,0 +1,1 @@
+"""Judging a real fabric by two readings of its counters."""

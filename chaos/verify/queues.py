@@ -1,0 +1,174 @@
+"""Whether RoCE was in its queue.
+
+A queue's counter does not say what was in it. So the RoCE that entered a switch, by its hosts' and
+neighbours' counts, is compared with what left in RoCE's queue and in the others.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from chaos.checks.base import count
+from chaos.checks.causes import CLASS_FAMILIES
+from chaos.verdict import Result, Verdict
+from chaos.verify.running import suspects
+from chaos.verify.trial import Inquiry, Trial
+from chaos.verify.window import NOISE
+from twin.fabric.finding import Finding, finding, nic_setting
+from twin.fabric.model import Endpoint
+from twin.inputs.counters import host
+
+# Readings of running traffic are seconds apart, so shares between these two prove nothing.
+_TOLERATED, _CERTAIN = 0.02, 0.25
+
+
+@dataclass(frozen=True)
+class _Balance:
+    switch: str
+    entered: dict[Endpoint, int | None]
+    """The RoCE that came in by each port."""
+    in_class: int
+    elsewhere: Counter[int]
+    """The packets of each other queue."""
+
+    @property
+    def known(self) -> int:
+        return sum(filter(None, self.entered.values()))
+
+    @property
+    def misplaced(self) -> int:
+        return min(self.known - self.in_class, self.elsewhere.total())
+
+
+def sent_by_host(trial: Trial, name: str) -> int | None:
+    totals = (trial.devices[name].total([counter]) for counter in host.SENT)
+    return next((total for total in totals if total is not None), None)
+
+
+def _entered(trial: Trial, end: Endpoint) -> int | None:
+    peer, received = trial.peer(end), trial.grown(end, "RX_OK")
+    if peer in trial.fabric.switches:
+        return trial.roce_sent(trial.fabric.peer(end))
+    if not peer or (received is not None and received <= NOISE):
+        return 0
+    others = [trial.grown(own, "RX_OK") for own in trial.attachments(peer) if own != end]
+    if received is None or None in others or (sent := sent_by_host(trial, peer)) is None:
+        return None
+    # A host counts over all its NICs, and counts what it sends to itself.
+    return max(0, min(received, sent - sum(filter(None, others))))
+
+
+def _balances(trial: Trial, inquiry: Inquiry) -> Iterator[_Balance]:
+    ends: dict[str, list[Endpoint]] = {}
+    for end in trial.every_end:
+        ends.setdefault(end.node, []).append(end)
+    cabled = set(trial.ends)
+    for name, own in ends.items():
+        in_class, elsewhere, whole = 0, Counter[int](), True
+        for end in own:
+            wanted = [*trial.queues(end), *trial.cnp_queue(end)]
+            for queue in sorted({0, *wanted}):
+                whole &= inquiry.need(end, "Counter/pkts", [queue]) is not None or end not in cabled
+            whole &= inquiry.need(end, "RX_OK") is not None or end not in cabled
+            inquiry.need(end, "TX_OK")
+            for queue in range(16):
+                packets = sum(
+                    trial.grown(end, c, [queue]) or 0 for c in ("Counter/pkts", "Drop/pkts")
+                )
+                if queue in trial.queues(end):
+                    in_class += packets
+                elif queue not in wanted:
+                    elsewhere[queue] += packets
+            in_class += trial.grown(end, "PG drops", trial.groups(end)) or 0
+        if whole:
+            entered = {end: _entered(trial, end) for end in own if end in cabled}
+            yield _Balance(name, entered, in_class, elsewhere)
+
+
+def _on_other_priority(trial: Trial, name: str) -> Finding | None:
+    """A host whose NIC counted less on RoCE's priority than it sent as RoCE."""
+    device, intent = trial.devices[name], trial.fabric.intent
+    sent, own = sent_by_host(trial, name), device.total([f"tx_prio{intent.priority}_packets"])
+    every = device.total([f"tx_prio{n}_packets" for n in range(8)])
+    if sent is None or own is None or every is None:
+        return None
+    if min(sent, every) - own <= max(NOISE, _CERTAIN * sent):
+        return None
+    message = (
+        f"It sent {count(sent, 'RDMA packet')}, and only {own:,} packets on priority "
+        f"{intent.priority}, so a pause does not stop them."
+    )
+    fix = f"Send with ToS {intent.dscp << 2 | 2}, and run mlnx_qos --trust dscp."
+    return finding("nic-priority", name, nic_setting("tos"), message, fix)
+
+
+def _causes(trial: Trial, balance: _Balance) -> Iterator[Finding]:
+    name, intent = balance.switch, trial.fabric.intent
+    busiest = sorted(balance.entered, key=lambda end: -(balance.entered[end] or 0))
+    peers = [trial.peer(end) for end in busiest if (balance.entered[end] or 0) > NOISE]
+    senders = [peer for peer in dict.fromkeys(peers) if peer in trial.fabric.hosts]
+    known = [f for f in suspects(trial, CLASS_FAMILIES) if f.device in (name, *peers)]
+    if known := known or list(filter(None, (_on_other_priority(trial, h) for h in senders))):
+        yield from known
+        return
+    ((queue, _),) = balance.elsewhere.most_common(1)
+    seen = f"{count(balance.misplaced, 'RoCE packet')} left {name} in other queues (UC{queue})."
+    from_hosts = sum(n or 0 for end, n in balance.entered.items() if trial.peer(end) in senders)
+    by_hosts = balance.misplaced <= (1 + _TOLERATED) * from_hosts
+    if name in trial.read and by_hosts:
+        message = f"{seen} Its running maps are right, so a sender uses another DSCP."
+        fix = f"Check that this host's job sends with ToS {intent.dscp << 2 | 2}."
+        yield from (finding("nic-tos", own, nic_setting("tos"), message, fix) for own in senders)
+        return
+    port = trial.running.port(busiest[0])
+    source = port.dscp_to_tc.source if port.dscp_to_tc.name else port.sources.qos
+    fix = (
+        f"Check that DSCP {intent.dscp} has class {intent.priority} on this switch, and that this "
+        f"class has queue {trial.queues(busiest[0])[0]}"
+    )
+    if name in trial.read:
+        fix = "CONFIG_DB is right, so look in syslog for a map that orchagent did not apply"
+    elif by_hosts:
+        fix += f"; and that {', '.join(senders[:4])} sent with ToS {intent.dscp << 2 | 2}"
+    yield finding("class-map", name, source, seen, f"{fix}.")
+
+
+def in_its_queue(trial: Trial) -> Result:
+    inquiry, wrong = Inquiry("roce_in_its_queue", trial), []
+    for own in _balances(trial, inquiry):
+        tolerated = max(NOISE, _TOLERATED * max(own.known, own.in_class))
+        unknown = [trial.peer(end) for end, packets in own.entered.items() if packets is None]
+        if own.misplaced > max(NOISE, _CERTAIN * own.known) or (
+            own.misplaced > tolerated and _explained(trial, own)
+        ):
+            wrong.append(own)
+        elif own.misplaced > tolerated:
+            inquiry.doubt(
+                f"up to {own.misplaced / own.known:.0%} of the RoCE that entered {own.switch} left "
+                "in other queues. Take both readings with no traffic running"
+            )
+        elif unknown and own.elsewhere.total() > tolerated:
+            hint = f". Add `{host.ETHTOOL}` there" * (unknown[0] in trial.fabric.hosts)
+            inquiry.doubt(
+                f"{own.switch} sent {count(own.elsewhere.total(), 'packet')} in other queues, and "
+                f"nothing shows how much RoCE {unknown[0]} sent it{hint}"
+            )
+    if wrong:
+        summary = "; ".join(
+            f"{own.switch} sent {own.misplaced:,} of {own.known:,} RoCE packets in other queues"
+            for own in wrong[:3]
+        )
+        return inquiry.failed(summary, (f for own in wrong for f in _causes(trial, own)))
+    if hosts := list(filter(None, (_on_other_priority(trial, name) for name in trial.hosts))):
+        return inquiry.failed(f"{hosts[0].device} sent RoCE on another priority", hosts)
+    if not (packets := sum(trial.roce_sent(end) or 0 for end in trial.ends)):
+        return inquiry.concluded("no switch sent a packet in RoCE's queue", Verdict.UNPROVEN)
+    return inquiry.concluded(f"the switches sent {count(packets, 'packet')} in RoCE's queue")
+
+
+def _explained(trial: Trial, balance: _Balance) -> bool:
+    return balance.switch in trial.read and any(
+        f.device == balance.switch for f in suspects(trial, CLASS_FAMILIES)
+    )

@@ -1,0 +1,1 @@
+"""Real devices' counters, from saved terminal sessions or over SSH."""
