@@ -41,7 +41,7 @@ _RETURNED = {"Backend", "Fabric", "Recording", "Run", "Switch", "Verdict"}
 _INTERNAL = {
     "Fabric": "jump_nics link_at nic_at remember islands ends attachments link_source tagged "
     "reaction_bytes with_switch assumptions oobm_jump oobm_routed gaps written descriptions "
-    "templates oobm_leases latency_ps",
+    "templates oobm_leases latency_ps borrow",
     "Switch": "lookup port_count oobm with_config with_tables with_hardware patched mtu_on "
     "mtu_source unapplied",
     "Transfer": "inside connection payload port local doubt stream",

@@ -67,6 +67,30 @@ def _switch(steps: SwitchSteps) -> tuple[dict[str, str], dict[str, Any]]:
     }
 
 
+def _wave(
+    rollout: Rollout, index: int, entry: Mapping[str, Any]
+) -> tuple[dict[str, str], dict[str, Any]]:
+    """A wave's files, and what the runbook says of it."""
+    wave, files, devices = rollout.waves[index], dict[str, str](), []
+    for step in entry["steps"] if entry["verdict"] != "fail" else ():
+        name = step["device"]
+        folder = f"{index + 1:02}-{_slug(wave.name)}/{_slug(name)}"
+        if name in rollout.current.hosts:
+            own, typed = _host(rollout, name)
+        else:
+            own, typed = _switch(SwitchSteps(rollout, name, wave.drain))
+            typed = {**typed, "cost": costs(rollout, name)}
+        files |= {f"{folder}/{file}": text for file, text in own.items()}
+        devices.append({**step, **typed, "folder": folder})
+    return files, {
+        "criteria": wave.criteria,
+        "devices": devices,
+        "hazards": hazards(rollout, wave),
+        "hosts": rollout.hosts_under(wave.nodes),
+        "verify": trials.after_wave(rollout, index),
+    }
+
+
 def _expected(switch: Switch, current: Switch) -> Iterator[tuple[str, str]]:
     """The files for --against, which must not be migrated a second time."""
     tables = with_own_stamp(config_of(switch).tables, current)
@@ -110,37 +134,25 @@ class Pack:
         for name in rollout.current.switches:
             SwitchSteps(rollout, name, False).check_secrets()
         self._folder, self._rollout, self._hashes = folder, rollout, _hashes(rollout)
+        self._made: dict[tuple[int, str], tuple[dict[str, str], dict[str, Any]]] = {}
+        self._leaf_pair = trials.leaf_pair(rollout)
+        self._configs = {
+            f"configs/{side}/{name}/{file}": text
+            for side, fabric in (("current", rollout.current), ("target", rollout.target))
+            for name, switch in fabric.switches.items()
+            for file, text in _expected(switch, rollout.current.switches[name])
+        }
 
     def write(self, result: Mapping[str, Any]) -> None:
         """Replace the pack with one for the waves rehearsed so far. A no-go wave gets no files."""
         rollout, files, waves = self._rollout, dict[str, str](), []
-        for number, (wave, entry) in enumerate(
-            zip(rollout.waves, result["waves"], strict=False), 1
-        ):
-            folder, devices = f"{number:02}-{_slug(wave.name)}", []
-            for step in entry["steps"] if entry["verdict"] != "fail" else ():
-                name = step["device"]
-                if name in rollout.current.hosts:
-                    own, typed = _host(rollout, name)
-                else:
-                    own, typed = _switch(SwitchSteps(rollout, name, wave.drain))
-                    typed = {**typed, "cost": costs(rollout, name)}
-                files |= {f"{folder}/{_slug(name)}/{file}": text for file, text in own.items()}
-                devices.append({**step, **typed, "folder": f"{folder}/{_slug(name)}"})
-            waves.append(
-                {
-                    **entry,
-                    "criteria": wave.criteria,
-                    "devices": devices,
-                    "hazards": hazards(rollout, wave),
-                    "hosts": rollout.hosts_under(wave.nodes),
-                    "verify": trials.after_wave(rollout, number - 1),
-                }
-            )
-        for side, fabric in (("current", rollout.current), ("target", rollout.target)):
-            for name, switch in fabric.switches.items():
-                for file, text in _expected(switch, rollout.current.switches[name]):
-                    files[f"configs/{side}/{name}/{file}"] = text
+        for index, entry in enumerate(result["waves"]):
+            if (key := (index, entry["verdict"])) not in self._made:
+                self._made[key] = _wave(rollout, index, entry)
+            own, instructions = self._made[key]
+            files |= own
+            waves.append({**entry, **instructions})
+        files |= self._configs
         templates = environment()
         files[_RUNBOOK] = templates.get_template("runbook.md.j2").render(
             result=result,
@@ -148,7 +160,7 @@ class Pack:
             left=[wave.name for wave in rollout.waves[len(waves) :]],
             hashes=self._hashes,
         )
-        if pair := trials.leaf_pair(rollout):
+        if pair := self._leaf_pair:
             files["LEAF-PAIR.md"] = templates.get_template("leaf_pair.md.j2").render(**pair)
         files["SHA256SUMS"] = "".join(
             f"{digest}  {name}\n" for name, digest in self._hashes.items()
