@@ -6,11 +6,14 @@ import shutil
 import pytest
 
 from tests.support import ROOT, cli, cli_json, corpus, edit_config, errors, made
+from twin.errors import InputError
 from twin.fabric.source import Source
 from twin.sonic.config_db import read_tables
 from twin.sonic.ownership import original
 from twin.sonic.yang import Models
 from twin.sonic.yang_exceptions import exceptions
+
+PORT = {"lanes": "1", "speed": "100000"}
 
 
 @pytest.fixture(scope="module")
@@ -76,3 +79,18 @@ def test_a_folder_without_usable_models_is_refused(folder, tmp_path):
             (tmp_path / "a.yang").write_text(text)
         done = cli("check", ROOT / "topologies/pilot", "--yang", tmp_path)
         assert (done.returncode, said in done.stderr) == (2, True), done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("sonic-types", ""), ("sonic-acl", "\ufeffmodule a {}")]
+)
+def test_the_model_that_cannot_be_read_is_named(folder, tmp_path, name, text):
+    broken = shutil.copytree(folder, tmp_path / "models", copy_function=shutil.copyfile)
+    (broken / f"{name}.yang").write_text(text, encoding="utf-8")
+    with pytest.raises(InputError, match=f"{name}.yang: yanglint cannot read"):
+        Models(broken)
+
+
+def test_a_nul_is_an_invalid_character_and_not_the_end_of_the_config(models):
+    (found,) = models.rejections({"PORT": {"Ethernet0": {"description": "a\0", **PORT}}})
+    assert (found.source.field, "Invalid character" in found.reason) == ("description", True)

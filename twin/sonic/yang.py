@@ -59,7 +59,8 @@ def _modules(tree: str) -> dict[str, _Node]:
 
 
 def _leaf(name: str, value: str) -> str:
-    return f"<{name}>{escape(value, {chr(10): '&#10;'})}</{name}>"
+    # libyang would take a bare NUL for the end of the file.
+    return f"<{name}>{escape(value, {chr(10): '&#10;', chr(0): '&#0;'})}</{name}>"
 
 
 def _entries(node: _Node) -> _Node | None:
@@ -110,7 +111,7 @@ class Models:
         done = self._run("-f", "tree")
         if done.returncode:
             problem = f"yanglint cannot read these models ({_first_error(done.stderr)[0]})"
-            raise InputError(str(folder), problem, _FROM_SWITCH)
+            raise InputError(str(_unreadable(folder, done.stderr)), problem, _FROM_SWITCH)
         self._tables: dict[str, tuple[str, str, _Node]] = {}
         modules = _modules(done.stdout)
         for file in self._files:
@@ -189,6 +190,16 @@ class Models:
             if left.get(table, {}).get(key, {}).pop(name, None) is None:
                 break
         return list(dict.fromkeys(found))
+
+
+def _unreadable(folder: Path, output: str) -> Path:
+    """The file at fault. libyang names it before those that import it."""
+    for name in re.findall(r'"([^"\n]+)" (?:module )?failed', output):
+        module = Path(name).name.removesuffix(".yang")
+        for path in sorted(folder.glob("*.yang")):
+            if module in (path.stem, path.stem.partition("@")[0]):
+                return path
+    return folder
 
 
 def _first_error(output: str) -> tuple[str, str]:
