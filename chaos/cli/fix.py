@@ -82,13 +82,14 @@ def _say_correction(done: Correction, *, verbose: bool) -> None:
 
 
 def _next(done: Correction, copy: Path, out: Path) -> str:
-    from chaos.cli.summary import next_command
-
-    if done.report["verdict"] == "pass" and done.changes:
-        return f"Rehearse the rollout: twin rehearse {shlex.quote(str(out / 'plan.yml'))}"
-    if done.report["verdict"] == "fail":
-        return f"Decide what is left below, then run: twin test {shlex.quote(str(copy))}"
-    return next_command("test", copy, done.report)
+    verdict, test = done.report["verdict"], shlex.join(["twin", "test", str(copy)])
+    if verdict == "fail":
+        return f"Decide what is left below, then run: {test}"
+    if verdict != "pass":
+        return f"See why it is unproven, and what to do: {test} -v"
+    if not done.changes:
+        return "Nothing. The fabric passes as it is."
+    return f"Rehearse the rollout: {shlex.join(['twin', 'rehearse', str(out / 'plan.yml')])}"
 
 
 def fix(

@@ -143,6 +143,10 @@ def next_command(command: str, path: Path, report: Entry) -> str:
     rules = {finding["rule"] for finding in report["findings"] if finding["severity"] == "error"}
     if not any(report["overview"]["configs"].values()) and report["verdict"] != "pass":
         return f"Name the folder that holds the configs: twin {command} {target} --configs DIR"
+    if "no-qos" in rules and target == shlex.quote(str(path)) and path.suffix != ".json":
+        home = (path if path.is_dir() else path.parent).resolve()
+        out = shlex.quote(os.path.relpath(f"{home}-fixed"))
+        return f"Add QoS in a copy: twin fix {target} --out {out}"
     if "no-qos" in rules and "--template" not in sys.argv:
         return f"Try it with the reference QoS: twin test {target} --template reference"
     if report["verdict"] == "fail":

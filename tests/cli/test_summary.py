@@ -25,7 +25,7 @@ def test_no_qos_is_said_first_and_once(folder):
     titles = [line.split(":")[0].strip() for line in lines if line[:2] == "  " and line[2] != " "]
     assert titles[:6] == ["Configs", "Cabling", "BGP", "Hosts", "Not understood", "Next"]
     assert [line.split()[1] for line in lines if line.startswith("  error")] == ["[no-qos]"]
-    assert f"twin test {folder} --template reference" in "\n".join(lines)
+    assert f"twin fix {folder} --out " in "\n".join(lines)
 
 
 def test_the_overview_counts_what_works_and_what_does_not(folder):

@@ -40,9 +40,23 @@ def test_a_mistake_on_one_switch_is_undone(name, tmp_path):
     assert [tables_of(out, n) for n in SWITCHES] == [tables_of(PILOT, n) for n in SWITCHES]
 
 
+def test_a_port_that_is_bound_to_a_shared_profile_by_mistake_is_rebound(folder):
+    edit_config(folder, "leaf1", {"BUFFER_QUEUE/Ethernet8|3/profile": PROFILE_5M})
+    assert operations(corrected(folder)[0]) == [
+        ("leaf1", "replace", "/BUFFER_QUEUE/Ethernet8|3/profile", "egress_lossless_profile")
+    ]
+
+
 @pytest.mark.parametrize(
     ("changes", "paths"),
     [
+        (
+            {
+                f"BUFFER_QUEUE/Ethernet{n}|3/profile": "egress_lossy_profile"
+                for n in range(0, 24, 4)
+            },
+            {f"/BUFFER_QUEUE/Ethernet{n}|3/profile" for n in range(0, 24, 4)},
+        ),
         ({f"BUFFER_PROFILE/{PROFILE_5M}/xoff": "0"}, {f"/BUFFER_PROFILE/{PROFILE_5M}/xoff"}),
         (
             {"BUFFER_POOL/egress_lossless_pool/size": "9"},

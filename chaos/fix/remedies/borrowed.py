@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import islice
+from typing import NamedTuple, cast
 
 from chaos.fix.remedies.case import Case, Changes, Remedy
 from twin.fabric.finding import Finding
@@ -25,21 +26,42 @@ def _kind(fabric: Fabric, end: Endpoint, *, link: bool) -> object:
     return switch.chip, switch.labels.sku, facing, link or (port.speed, port.cable)
 
 
-def _rows_by_port(case: Case, device: str, tables: Iterable[str]) -> dict[str, _Rows]:
-    """Each port's own rows, by table and by what follows the port's name in the key."""
-    found: dict[str, _Rows] = {}
-    for table in tables:
-        for key, row in case.config(device).tables.get(table, {}).items():
-            port, bar, index = key.partition("|")
-            own = {f: row[f] for f in _LINK_FIELDS if f in row} if table == "PORT" else row
-            found.setdefault(port, {})[table, bar + index] = own
-    return found
+class _PortRows(NamedTuple):
+    rows: _Rows
+    """By table, and by what follows the port's name in the key."""
+    text: str
+    kind: object
+    faulty: bool
 
 
-def _commonest(values: Iterable[_Rows]) -> _Rows | None:
-    texts = [(repr(sorted((k, sorted(row.items())) for k, row in v.items())), v) for v in values]
-    counts = Counter(text for text, _ in texts)
-    return max(texts, key=lambda pair: counts[pair[0]], default=("", None))[1]
+def _text(rows: _Rows) -> str:
+    return repr(sorted((place, sorted(row.items())) for place, row in rows.items()))
+
+
+def _commonest(values: list[tuple[str, _Rows]]) -> _Rows | None:
+    counts = Counter(text for text, _ in values)
+    return max(values, key=lambda pair: counts[pair[0]], default=("", None))[1]
+
+
+def _by_port(case: Case, device: str, *, link: bool) -> dict[str, _PortRows]:
+    """Each port's link settings, or else its QoS rows."""
+    if (device, link) not in case.made:
+        found: dict[str, _Rows] = {port: {} for port in case.fabric.switches[device].ports}
+        for table in ("PORT",) if link else _BY_PORT:
+            for key, row in case.config(device).tables.get(table, {}).items():
+                port, bar, index = key.partition("|")
+                own = {f: row[f] for f in _LINK_FIELDS if f in row} if link else row
+                found.get(port, {})[table, bar + index] = own
+        case.made[device, link] = {
+            port: _PortRows(
+                rows,
+                _text(rows),
+                _kind(case.fabric, Endpoint(device, port), link=link),
+                any((device, table, port + index) in case.faulty for table, index in rows),
+            )
+            for port, rows in found.items()
+        }
+    return cast("dict[str, _PortRows]", case.made[device, link])
 
 
 def _differences(own: _Rows, usual: _Rows, prefix: str = "") -> Iterator[Changes]:
@@ -70,23 +92,18 @@ def _peers(case: Case, device: str) -> list[str]:
     return [s.name for s in sorted(alike, key=lambda s: s.role != own.role)][:_MOST_PEERS]
 
 
-def _of_port(case: Case, end: Endpoint, tables: tuple[str, ...]) -> Iterator[Changes]:
-    fabric, link = case.fabric, tables == ("PORT",)
-    kind, own = (
-        _kind(fabric, end, link=link),
-        _rows_by_port(case, end.node, tables).get(end.port, {}),
-    )
-    for devices in ([end.node], _peers(case, end.node)):
-        usual = _commonest(
-            rows
-            for device in devices
-            for port, rows in _rows_by_port(case, device, tables).items()
-            if port in fabric.switches[device].ports and (other := Endpoint(device, port)) != end
-            if _kind(fabric, other, link=link) == kind
-            if all((device, table, port + index) not in case.faulty for table, index in rows)
+def _of_port(case: Case, finding: Finding, port: str) -> Iterator[Changes]:
+    link = finding.table == "PORT"
+    own = _by_port(case, finding.device, link=link)[port]
+    for devices in ([finding.device], _peers(case, finding.device)):
+        others = (each for name in devices for each in _by_port(case, name, link=link).values())
+        alike = (
+            o for o in others if o is not own and o.kind == own.kind and o.rows and not o.faulty
         )
-        if usual and usual != own:
-            yield from _differences(own, usual, end.port)
+        usual = _commonest([(other.text, other.rows) for other in alike])
+        if usual and usual != own.rows:
+            found = _differences(own.rows, usual, port)
+            yield from sorted(found, key=lambda changes: next(iter(changes))[0] != finding.table)
             return
 
 
@@ -99,12 +116,13 @@ def _of_switch(case: Case, finding: Finding) -> Iterator[Changes]:
     own, faulty = rows(finding.device), {place[:2] for place in case.faulty}
     peers = [rows(p) for p in _peers(case, finding.device) if (p, finding.table) not in faulty]
     for place in sorted(own, key=lambda place: place != (finding.table, finding.key)):
-        if usual := _commonest({place: theirs[place]} for theirs in peers if place in theirs):
+        theirs = ({place: rows[place]} for rows in peers if place in rows)
+        if usual := _commonest([(_text(each), each) for each in theirs]):
             yield from _differences({place: own[place]}, usual)
 
 
 def _ports_of(case: Case, finding: Finding) -> list[str]:
-    """The port whose row a finding names, or the few ports that refer to that row."""
+    """The port whose row a finding names, or the ports that refer to that row."""
     config, ports = case.config(finding.device), case.fabric.switches[finding.device].ports
     if (port := finding.key.partition("|")[0]) in ports:
         return [port]
@@ -115,7 +133,7 @@ def _ports_of(case: Case, finding: Finding) -> list[str]:
         for entry in config.rows(table)
         if target == finding.table and entry.text(field) == finding.key and entry.parts[0] in ports
     }
-    return list(users) if len(users) == 1 else []
+    return list(users)
 
 
 def _clause(changes: Changes, whose: str) -> str:
@@ -127,9 +145,8 @@ def remedies(case: Case, finding: Finding) -> Iterator[Remedy]:
     table = finding.table
     if table not in ("PORT", "CABLE_LENGTH", *_BY_PORT, *SHARED_TABLES) or finding.rule == "no-qos":
         return
-    tables = ("PORT",) if table == "PORT" else tuple(sorted(_BY_PORT, key=lambda t: t != table))
-    ends = (Endpoint(finding.device, port) for port in _ports_of(case, finding))
-    by_port = ((own, "like ports") for end in ends for own in _of_port(case, end, tables))
+    ports = _ports_of(case, finding)
+    by_port = ((own, "like ports") for port in ports for own in _of_port(case, finding, port))
     by_switch = ((own, "a like switch") for own in _of_switch(case, finding) if table != "PORT")
     for found in (by_switch, by_port) if table in SHARED_TABLES else (by_port, by_switch):
         for changes, whose in islice(found, _MOST_TRIED):

@@ -75,13 +75,16 @@ def _resized(case: Case, finding: Finding) -> Iterator[Remedy]:
 
 
 def _rebound(case: Case, finding: Finding) -> Iterator[Remedy]:
-    config = case.config(finding.device)
-    for at in _ports(case, finding):
-        others = (at.switch.buffers.queue(port, at.queue).name for port in at.switch.ports)
-        named = (e.key for e in config.rows("BUFFER_PROFILE") if "egress_lossless" in e.key)
-        for name in filter(None, dict.fromkeys([*named, *others])):
-            changes = _bound(config, finding.table, at.port.name, at.queue, name)
-            yield case.remedy(finding, f"bound {name}", changes)
+    """The finding names one port for all those whose queues have its profile."""
+    config, every = case.config(finding.device), case.on_path.get(finding.device, [])
+    bound = {at.port.name: at.switch.buffers.queue(at.port.name, at.queue).name for at in every}
+    wrong = bound.get(finding.key.partition("|")[0])
+    named = (e.key for e in config.rows("BUFFER_PROFILE") if "egress_lossless" in e.key)
+    for name in (n for n in dict.fromkeys([*named, *bound.values()]) if n and n != wrong):
+        changes = Changes()
+        for at in (at for at in every if bound[at.port.name] == wrong):
+            changes |= _bound(config, finding.table, at.port.name, at.queue, name)
+        yield case.remedy(finding, f"bound {name}", changes)
 
 
 def _alpha(case: Case, finding: Finding) -> Iterator[Remedy]:
