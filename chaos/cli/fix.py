@@ -34,14 +34,13 @@ def _cable(text: str | None, flag: str) -> str | None:
     return f"{math.ceil(metres)}m"
 
 
-def _say_changes(changes: list[Change], switches: Entry, *, verbose: bool) -> None:
+def _say_changes(changes: list[Change], *, verbose: bool) -> None:
     from chaos.fix.changes import lines
 
     alike: dict[tuple[str, ...], list[str]] = {}
     for change in changes:
-        is_config = change.device in switches and not change.file.endswith((".yml", ".yaml"))
-        own = lines(change, is_config=is_config, verbose=verbose)
-        alike.setdefault(tuple(own), []).append(change.device if is_config else change.file)
+        name = change.device if change.kind == "config" else change.file
+        alike.setdefault(lines(change, verbose=verbose), []).append(name)
     for own_lines, names in alike.items():
         say(f"  {some(names, len(names) if verbose else 8)}")
         for line in own_lines:
@@ -55,9 +54,8 @@ def _why(step: Step) -> str:
 def _say_correction(done: Correction, *, verbose: bool) -> None:
     from chaos.fix.tuning import described
 
-    switches = done.report["overview"]["configs"]
     say("Changes" if done.changes else "Nothing was changed.")
-    _say_changes(done.changes, switches, verbose=verbose)
+    _say_changes(done.changes, verbose=verbose)
     if done.steps:
         say("\nWhy")
     for text in dict.fromkeys(map(_why, done.steps)):
@@ -70,7 +68,7 @@ def _say_correction(done: Correction, *, verbose: bool) -> None:
         say("\nProposed and not made, because it changes who can log in. Add --logins to make it.")
     for step, changes in done.proposals:
         say(wrapped(f"{_why(step)}.", 6, "  "))
-        _say_changes(changes, switches, verbose=verbose)
+        _say_changes(changes, verbose=verbose)
         for note in step.assumptions:
             say(wrapped(f"It assumes that {note}.", 2))
     if "tuning" in done.report:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import difflib
 import json
 from collections.abc import Callable, Iterator, Mapping
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -36,6 +37,8 @@ class Difference(NamedTuple):
 class Change(NamedTuple):
     device: str
     file: str
+    kind: str
+    """`config`, `yaml` or `text`."""
     differences: list[Difference]
 
     def as_json(self) -> dict[str, Any]:
@@ -53,13 +56,21 @@ def _differences(old: Any, new: Any, keys: Keys = ()) -> Iterator[Difference]:
         yield Difference(keys, old, new)
 
 
+def _line_differences(old: list[str], new: list[str]) -> Iterator[Difference]:
+    """From the last line up, so that each number holds when its turn comes."""
+    for tag, i, j, k, n in reversed(difflib.SequenceMatcher(None, old, new).get_opcodes()):
+        pairs = list(zip_longest(old[i:j], new[k:n])) if tag != "equal" else []
+        for offset, (was, now) in reversed(list(enumerate(pairs))):
+            yield Difference((str(i + offset if was is not None else j),), was, now)
+
+
 def _data(draft: Draft, file: Path, content: bytes) -> Any:
     text = decoded(content)
     if file in draft.configs:
         return normalise(
             parse_json(text[text.find("{") : text.rfind("}") + 1], str(file)), str(file)
         )
-    return yaml_text.data_of(text) if file in (draft.topology, draft.settings) else text
+    return yaml_text.data_of(text) if file in (draft.topology, draft.settings) else text.split("\n")
 
 
 def _subject(keys: Keys) -> str:
@@ -71,12 +82,14 @@ def changes(
     draft: Draft, fabric: Fabric, before: Callable[[Path], bytes], after: Contents
 ) -> list[Change]:
     switches = {own[0]: name for name, own in fabric.configs.items()}
-    found: dict[tuple[str, str], list[Difference]] = {}
+    found: dict[tuple[str, str, str], list[Difference]] = {}
     for file, content in after.items():
         old, new = (_data(draft, file, data) for data in (before(file), content))
-        for each in _differences(old, new):
-            device = switches.get(file) or _subject(each.keys)
-            found.setdefault((device, str(file.relative_to(draft.folder))), []).append(each)
+        is_text = isinstance(old, list)
+        kind = "config" if file in draft.configs else "text" if is_text else "yaml"
+        for each in _line_differences(old, new) if is_text else _differences(old, new):
+            device = switches.get(file) or ("hosts" if is_text else _subject(each.keys))
+            found.setdefault((device, str(file.relative_to(draft.folder)), kind), []).append(each)
     return [Change(*place, own) for place, own in found.items()]
 
 
@@ -115,34 +128,40 @@ def _by_row(each: Difference) -> Iterator[Difference]:
         yield Difference((*each.keys, key), each.old and each.old[key], each.new and each.new[key])
 
 
-def lines(change: Change, *, is_config: bool, verbose: bool) -> list[str]:
-    """`+`, `-` or `~`, the place and the value. Rows that changed alike share a line."""
+def _signed(each: Difference, *, pasted: bool, verbose: bool) -> tuple[str, str]:
+    if each.new is None:
+        return "-", ""
+    if each.old is None:
+        return "+", _shown(each.new, whole=verbose)
+    if pasted and isinstance(each.old, str) and isinstance(each.new, str):
+        return "~", _words_changed(each.old, each.new)
+    return "~", f"{_shown(each.old, whole=verbose)} -> {_shown(each.new, whole=verbose)}"
+
+
+def _table_lines(change: Change, *, verbose: bool) -> Iterator[str]:
+    """Rows that changed alike share a line."""
     alike: dict[tuple[str, str, str], list[str]] = {}
-    parts = (
-        part for each in change.differences for part in (_by_row(each) if is_config else [each])
-    )
-    for keys, old, new in parts:
-        sign = "+" if old is None else "-" if new is None else "~"
-        if sign != "~":
-            value = _shown(new, whole=verbose) if sign == "+" else ""
-        elif (
-            isinstance(old, str)
-            and isinstance(new, str)
-            and (not keys or keys[-1] in ("nccl", "mlnx_qos"))
-        ):
-            value = _words_changed(old, new)
-        else:
-            value = f"{_shown(old, whole=verbose)} -> {_shown(new, whole=verbose)}"
-        if is_config:
-            table, key, *field = keys
-            alike.setdefault((sign, table, ": ".join(filter(None, (*field, value)))), []).append(
-                key
-            )
-        else:
-            alike.setdefault((sign, ".".join(key for key in keys if key != APPEND), value), [])
-    found = []
-    for (sign, table, value), own in alike.items():
-        shown = own if verbose else own[:_MOST_KEYS]
-        names = ", ".join(shown) + f" and {len(own) - len(shown)} more" * (len(own) > len(shown))
-        found.append(" ".join(filter(None, (sign, table, names))) + f"  {value}" * bool(value))
-    return found
+    for each in (row for whole in change.differences for row in _by_row(whole)):
+        (table, key, *field), (sign, value) = (
+            each.keys,
+            _signed(each, pasted=False, verbose=verbose),
+        )
+        alike.setdefault((sign, table, ": ".join(filter(None, (*field, value)))), []).append(key)
+    for (sign, table, value), keys in alike.items():
+        shown = keys if verbose else keys[:_MOST_KEYS]
+        more = f" and {len(keys) - len(shown)} more" * (len(keys) > len(shown))
+        yield f"{sign} {table} {', '.join(shown)}{more}  {value}"
+
+
+def _other_lines(change: Change, *, verbose: bool) -> Iterator[str]:
+    for each in change.differences[:: -1 if change.kind == "text" else 1]:
+        pasted = change.kind == "text" or each.keys[-1] in ("nccl", "mlnx_qos")
+        sign, value = _signed(each, pasted=pasted, verbose=verbose)
+        place = ".".join(key for key in each.keys if key != APPEND)
+        yield f"{sign} {f'line {int(place) + 1}' if change.kind == 'text' else place}  {value}"
+
+
+def lines(change: Change, *, verbose: bool) -> tuple[str, ...]:
+    """`+`, `-` or `~`, and then the place and the value."""
+    own = _table_lines if change.kind == "config" else _other_lines
+    return tuple(line.rstrip() for line in own(change, verbose=verbose))

@@ -3,14 +3,17 @@
 import json
 import shutil
 
+import jsonpatch
 import pytest
 import yaml
 
 import twin
+from chaos.fix.changes import lines
 from chaos.fix.correct import correct
 from chaos.fix.files import json_text, yaml_text
 from chaos.fix.files.edit import Edit, UneditableError
 from chaos.fix.remedies.case import Options
+from chaos.rehearsal.plan import read_plan
 from tests.fix.support import contents, corrected, operations, tables_of, unjudged
 from tests.support import edit_config, edit_text
 
@@ -118,10 +121,29 @@ def test_configs_outside_the_folder_are_corrected_in_the_copy(folder, tmp_path, 
     if how == "named":
         edit_text(folder / "twin.yml", "format: 1", "format: 1\nconfigs: ../configs")
     before = contents(tmp_path)
-    _, out, left = corrected(folder, tmp_path / "deep/er/fixed")
-    assert not left
+    done, out, left = corrected(folder, tmp_path / "deep/er/fixed")
+    assert (left, [change.device for change in done.changes]) == (set(), ["leaf1"])
     assert before.items() <= contents(tmp_path).items()
     assert all(own[0].resolve().is_relative_to(out) for own in twin.load(out).configs.values())
+
+
+def test_a_job_script_is_corrected_line_by_line(folder):
+    script = "export TOKEN=hunter2\nexport NCCL_IB_DISABLE=1  # trial\nexport NCCL_DEBUG=WARN\n"
+    (folder / "job.sh").write_text(script)
+    edit_text(folder / "twin.yml", "hosts:\n", "hosts:\n  host[1-2]: {nccl: job.sh}\n")
+    done, out, left = corrected(folder)
+    (change,), now = done.changes, (out / "job.sh").read_text()
+    assert not left
+    assert now == "export TOKEN=hunter2\nexport NCCL_IB_TC=106\nexport NCCL_DEBUG=WARN\n"
+    assert jsonpatch.apply_patch(script.split("\n"), change.as_json()["patch"]) == now.split("\n")
+    assert lines(change, verbose=True) == ("~ line 2  NCCL_IB_DISABLE=1 # trial -> NCCL_IB_TC=106",)
+
+
+def test_a_sound_fabric_is_copied_as_it_is(folder):
+    done, out, _ = corrected(folder, strict=True)
+    assert not done.changes
+    assert contents(out) == contents(folder) | {"plan.yml": (out / "plan.yml").read_bytes()}
+    assert read_plan(out / "plan.yml").changed == []
 
 
 def test_a_file_outside_the_folder_is_neither_copied_nor_changed(folder, tmp_path):

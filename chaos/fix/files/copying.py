@@ -145,4 +145,6 @@ def copy_of(fabric: Fabric, scratch: Path) -> tuple[Draft, Fabric]:
     inside = all(_absolute(own[0]) in draft.configs for own in copied.configs.values())
     if not inside or _meaning(copied) != _meaning(fabric):
         raise InputError(str(fabric.path), problem, _TOGETHER)
+    # New paths are no corrections.
+    draft.originals.clear()
     return draft, copied

@@ -21,7 +21,9 @@ def variable(name: str, value: str | None) -> Change:
         if isinstance(old, dict):
             return {k: v for k, v in (old | {name: value}).items() if v is not None}
         if value is None:
-            alone = re.sub(rf"(?m)^[ \t]*(export[ \t]+)?{given}[ \t]*(\n|\Z)", "", old)
+            alone = re.sub(rf"(?m)^[ \t]*(export[ \t]+)?{given}[ \t;]*(#.*)?(\n|\Z)", "", old)
+            # A bare `export` would print the whole environment.
+            alone = re.sub(rf"\bexport[ \t]+{given}[ \t]*(;|&&)[ \t]*", "", alone)
             return re.sub(rf"(-[xe][ \t]+)?{given}[ \t]*", "", alone).rstrip(" ")
         if re.search(rf"(?m)^[^#\n]*{given}", old):
             return re.sub(given, rf"{name}\g<1>{value}", old)
