@@ -109,13 +109,14 @@ def _where_it_happened(trial: Trial, loss: Loss) -> Finding:
 
 def of_drops(trial: Trial, lost: Sequence[Loss], misplaced: Sequence[Finding]) -> Iterator[Finding]:
     """`misplaced` says why some device has RoCE in a class that no pause stops."""
+    audited = {kind: suspects(trial, *_SUSPECTS[kind]) for kind in {loss.kind for loss in lost}}
     for loss in lost:
         near = loss.end.node, trial.peer(loss.end)
         if loss.kind == "egress" and trial.grown(loss.end, "storms", trial.queues(loss.end)):
             yield from of_storms(trial, [loss.end])
             continue
         known = [
-            *suspects(trial, *_SUSPECTS[loss.kind]),
+            *audited[loss.kind],
             *(misplaced if loss.kind == "ingress" else ()),
         ]
         yield from [f for f in known if f.device in near] or [_where_it_happened(trial, loss)]

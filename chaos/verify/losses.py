@@ -15,6 +15,7 @@ from twin.fabric.model import Endpoint
 from twin.inputs.counters import host, switch
 from twin.inputs.counters.reading import Key
 
+_LARGEST_ACK = 128
 _LOST = (*host.NAKS, *host.GAPS, *host.TIMEOUTS, *host.GIVEN_UP)
 
 
@@ -81,6 +82,16 @@ def nothing_dropped(trial: Trial, misplaced: Sequence[Finding]) -> Result:
     return as_warning(result, "Ports discard a few control frames, and lost RoCE would be resent.")
 
 
+def _saw_nothing(trial: Trial, name: str) -> bool:
+    """Whether it was sent RoCE that its counters would have shown, and none of them moved."""
+    device, ends = trial.devices[name], trial.attachments(name)
+    packets = sum(trial.roce_sent(end) or 0 for end in ends)
+    size = sum(trial.grown(end, "Counter/bytes", trial.queues(end)) or 0 for end in ends)
+    # A ConnectX's RDMA counters show the writes that it receives, but not those that it sends.
+    shown = host.SENT + host.RECEIVED * (size > _LARGEST_ACK * packets)
+    return packets > NOISE and device.total(shown) == 0 and not any(device.grown.values())
+
+
 def nothing_resent(trial: Trial, known: Sequence[Finding]) -> Result:
     """`known` are the causes that the other checks found."""
     inquiry, seen = Inquiry("nothing_resent", trial), []
@@ -91,6 +102,11 @@ def nothing_resent(trial: Trial, known: Sequence[Finding]) -> Result:
         for key in {*device.before.counters, *device.last} - device.grown.keys():
             if key.name in (*_LOST, *host.EARLY_RESENDS):
                 inquiry.doubt(device.why_unknown(key))
+        if _saw_nothing(trial, name):
+            inquiry.doubt(
+                f"{name} was sent RoCE, and none of its counters moved. Read the RDMA device that "
+                "the job uses, which may be a VF in its pod"
+            )
         shown = {key.place for key in device.grown if key.name in host.NAKS}
         if 0 < len(shown) < (nics := len(trial.fabric.hosts[name].nics)):
             inquiry.doubt(f"{name} has {nics} NICs, and shows the counters of {len(shown)}")

@@ -10,10 +10,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import twin
-from chaos.analysis import TrafficPlan
+from chaos.analysis import PinnedFlow, TrafficPlan
 from chaos.lab import Lab
 from chaos.verify import losses, signals
 from chaos.verify.trial import Trial
+from chaos.verify.window import NOISE
 from twin.fabric.model import Endpoint
 from twin.inputs.counters.reading import Key
 from twin.run.recording import Recording
@@ -54,7 +55,12 @@ def _incast(trial: Trial) -> tuple[list[str], str] | None:
 def _played(trial: Trial, senders: Sequence[str], receiver: str) -> list[Recording]:
     """As the hosts are set and, if the switches had to pause, with DCQCN off too."""
     plan, lab = TrafficPlan(trial.running), Lab(twin.open(trial.running))
-    flows = [plan.flow(s, receiver, port) for s in senders for port in SOURCE_PORTS[:QUEUE_PAIRS]]
+    flows: list[PinnedFlow] = []
+    for sender in senders:
+        hashed = [plan.flow(sender, receiver, port) for port in SOURCE_PORTS[: 8 * QUEUE_PAIRS]]
+        # The real hash is not the twin's, so keep to the links that the real flows took.
+        taken = [f for f in hashed if all((trial.roce_sent(e) or 0) > NOISE for e in f.path[1:])]
+        flows += (taken or hashed)[:QUEUE_PAIRS]
     size = 2 * plan.incast_bytes(flows) // QUEUE_PAIRS
     return [
         lab.run([flow.write(size, dcqcn=dcqcn) for flow in flows], stop_at_loss=True).recording
@@ -82,7 +88,7 @@ def _peak(trial: Trial, title: str, key: Key, node: str, predicted: int) -> Figu
         return Figure(name, predicted, measured, False, note)
     if abs(measured - predicted) <= _CLOSE * predicted:
         return Figure(name, predicted, measured, True)
-    note = f"the model's is too {'low' if measured > predicted else 'high'}"
+    note = f"the model's is too {'low' if measured > predicted else 'high'} for this traffic"
     if not signals.pauses(trial):
         note += ", and queue depths under DCQCN are its weak point"
     return Figure(name, predicted, measured, False, note)

@@ -43,8 +43,12 @@ class _Balance:
 
 
 def sent_by_host(trial: Trial, name: str) -> int | None:
-    totals = (trial.devices[name].total([counter]) for counter in host.SENT)
-    return next((total for total in totals if total is not None), None)
+    """Its RDMA packets. A hardware NIC may count its CNPs among them, which have another class."""
+    total = trial.devices[name].total
+    for counter in host.SENT:
+        if (packets := total([counter])) is not None:
+            return max(0, packets - (total(host.CNPS_SENT) or 0) * (counter != "sent_pkts"))
+    return None
 
 
 def _entered(trial: Trial, end: Endpoint) -> int | None:
@@ -92,7 +96,8 @@ def _on_other_priority(trial: Trial, name: str) -> Finding | None:
     device, intent = trial.devices[name], trial.fabric.intent
     sent, own = sent_by_host(trial, name), device.total([f"tx_prio{intent.priority}_packets"])
     every = device.total([f"tx_prio{n}_packets" for n in range(8)])
-    if sent is None or own is None or every is None:
+    usual = all(nic.settings.dscp == intent.dscp for nic in trial.fabric.hosts[name].nics)
+    if sent is None or own is None or every is None or not usual:
         return None
     if min(sent, every) - own <= max(NOISE, _CERTAIN * sent):
         return None

@@ -59,7 +59,15 @@ def test_the_pack_holds_what_to_type_and_what_was_rehearsed(pack, city):
         words in runbook
         for words in (r"\<b\>spines", "Roll back if", "under 95%", "config reload -y")
     )
-    assert "--tclass=106" in (pack / "LEAF-PAIR.md").read_text()
+    sheet = (pack / "LEAF-PAIR.md").read_text()
+    assert "--tclass=106" in sheet
+    assert sheet.endswith(" --counters before after\n")
+    waves = runbook.partition("\n## Assumed")[0].split("\n## Wave")[1:]
+    assert [wave.strip().splitlines()[-1].split()[3:] for wave in waves] == [
+        ["--nodes", "'spine[1-2]'", "--ssh"],
+        ["--nodes", "'leaf[1-2],spine[1-2]'", "--ssh"],
+        ["--ssh"],
+    ]
 
     def hashes_hold():
         return not subprocess.run(

@@ -126,6 +126,22 @@ def test_counters_that_stand_still_are_not_believed(verified, pilot, sound, froz
     assert (report["verdict"], words in report["said"]) == ("unproven", True)
 
 
+@pytest.mark.parametrize("host", ["host1", "host2"])
+def test_a_host_that_shows_another_device_than_the_busy_one(verified, pilot, sound, host):
+    report = verified(texts(pilot, Counter({k: n for k, n in sound.items() if k[0] != host})))
+    assert (report["verdict"], f"{host} was sent RoCE" in report["said"]) == ("unproven", True)
+
+
+def test_a_receivers_cnps_are_not_roce_on_another_priority(verified, pilot, sound):
+    cnps = sound["host1", "host1", "np_cnp_sent", 0]
+    names = {"tx_vport_rdma_unicast_packets": cnps + 50, "tx_prio3_packets": 50}
+    after, before = (texts(pilot, values) for values in (sound, Counter()))
+    for name, packets in (names | {"tx_prio6_packets": cnps}).items():
+        after["host1"] += f"{name}: {packets}\n"
+        before["host1"] += f"{name}: 0\n"
+    assert verified(after, before)["verdict"] == "pass"
+
+
 def test_old_drops_and_storms_are_not_this_trials(verified, pilot, sound):
     old = Counter({("leaf1", "Ethernet4", name, 3): 7 for name in ("PG drops", "storms")})
     assert verified(texts(pilot, sound + old), texts(pilot, old))["verdict"] == "pass"

@@ -22,9 +22,10 @@ CNPS_HANDLED = ("rp_cnp_handled", "rx_cnp_pkts")
 CNPS_IGNORED = ("rp_cnp_ignored",)
 CNPS_MADE_UP = ("roce_slow_restart_cnps",)
 SENT = ("tx_vport_rdma_unicast_packets", "tx_pkts", "sent_pkts")
+RECEIVED = ("rx_write_requests", "rx_read_requests", "rx_pkts", "rcvd_pkts")
 _OF_RDMA = {
     *(*NAKS, *TIMEOUTS, *GAPS, *GIVEN_UP, *EARLY_RESENDS, *MARKED, *CNPS_SENT, *CNPS_HANDLED),
-    *(*CNPS_IGNORED, *CNPS_MADE_UP, *SENT[1:]),
+    *(*CNPS_IGNORED, *CNPS_MADE_UP, *SENT[1:], *RECEIVED),
 }
 _OF_ETHTOOL = rf"{SENT[0]}|[rt]x_prio[0-7]_(?:packets|pause|discards|buf_discard)"
 # A mail or a narrow terminal may break the line between a name and its value.
