@@ -133,11 +133,11 @@ class Comparison:
         self._held = _held_to(old, new)
 
     @cached_property
-    def _old_layers(self) -> list[tuple[Fabric, list[Debt]]]:
+    def _old_layers(self) -> list[masks.Layer]:
         return masks.layers(self.old, self._before)
 
     @cached_property
-    def _new_layers(self) -> list[tuple[Fabric, list[Debt]]]:
+    def _new_layers(self) -> list[masks.Layer]:
         return masks.layers(self.new, self._after)
 
     def _in_no_layer(self, new: Fabric, after: list[Debt], *, live: bool) -> list[Finding]:
@@ -212,9 +212,7 @@ class Comparison:
                 failure = Result("intent", Verdict.FAIL, count(len(found), "new error"), (*found,))
                 why = "the change passes only because the intent or the jump host changes with it"
                 yield unproven_because(failure, why)
-        (old, _), (new, after) = self._old_layers[-1], self._new_layers[-1]
-        errors = [debt for debt in after if debt.is_error]
-        for why, subjects in masks.unjudged(old, new, errors).items():
+        for why, subjects in masks.unjudged(self._old_layers[-1], self._new_layers[-1]).items():
             summary = f"the change to {named(subjects)} cannot be judged while {why}"
             yield Result("hidden", Verdict.UNPROVEN, summary)
         for rule in self._changed_by_unknown_amount():

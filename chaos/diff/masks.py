@@ -20,6 +20,7 @@ from twin.fabric.tenants import unjoined
 # Their patches change no buffer, so mending them causes no error of its own.
 _PATCHED = ("link-down", "class-map", "group-map", "queue-map", "map-unbound", "pfc-off")
 _QOS = (Topic.CLASSES, Topic.BUFFERS)
+Layer = tuple[Fabric, list[Debt]]
 
 
 def _nic_values(fabric: Fabric, own: NicSettings, rule: str, key: str) -> dict[str, Any]:
@@ -57,7 +58,7 @@ def _mended_once(fabric: Fabric, errors: Iterable[Debt]) -> Fabric:
     return replace(fabric, switches={**fabric.switches, **switches}, hosts=hosts)
 
 
-def layers(fabric: Fabric, found: list[Debt]) -> list[tuple[Fabric, list[Debt]]]:
+def layers(fabric: Fabric, found: list[Debt]) -> list[Layer]:
     """The fabric and its debts, and the same again each time that its masking errors are mended."""
     every = [(fabric, found)]
     # Each of these rules can hide the next at one port, and no more than that.
@@ -69,9 +70,9 @@ def layers(fabric: Fabric, found: list[Debt]) -> list[tuple[Fabric, list[Debt]]]
     return every
 
 
-def _hidden(fabric: Fabric, errors: list[Debt]) -> Iterator[tuple[Subject, Iterable[Topic], str]]:
-    """What these errors keep from being judged, and why."""
-    live, findings = set(roce_ports(fabric)), {debt.finding for debt in errors}
+def _hidden(fabric: Fabric, own: list[Debt]) -> Iterator[tuple[Subject, Iterable[Topic], str]]:
+    """What the fabric's errors keep from being judged, and why."""
+    live, findings = set(roce_ports(fabric)), {debt.finding for debt in own if debt.is_error}
     too_large = {f.device for f in findings if f.rule in ("pool-too-large", "pool-exhausted")}
     for end, link in fabric.link_at.items():
         if end.node in fabric.switches and not fabric.comes_up(link):
@@ -80,7 +81,7 @@ def _hidden(fabric: Fabric, errors: list[Debt]) -> Iterator[tuple[Subject, Itera
             yield end, _QOS, "the port is lossy"
         elif end in live and end.node in too_large:
             yield end, [Topic.BUFFERS], "a pool is wrong"
-    for found, at in sessions_down(fabric) if errors else ():
+    for found, at in sessions_down(fabric) if findings else ():
         for end in fabric.link_at[at].ends if at and found in findings else ():
             yield end, [Topic.ROUTES], "the link carries no routes"
     for found in findings:
@@ -100,11 +101,14 @@ def _forwarding(switch: Switch) -> object:
     return switch.ports, switch.buffers, switch.interfaces, switch.routing, switch.acls
 
 
-def unjudged(old: Fabric, new: Fabric, errors: list[Debt]) -> dict[str, list[Subject]]:
-    """By reason, what changed behind the errors that could not be mended."""
-    hidden: dict[tuple[Subject, Topic], str] = {
-        (subject, topic): why for subject, topics, why in _hidden(new, errors) for topic in topics
-    }
+def unjudged(was: Layer, now: Layer) -> dict[str, list[Subject]]:
+    """By reason, what changed behind errors that both fabrics have, and that were not mended."""
+    (old, _), (new, _) = was, now
+    earlier, later = (
+        {(subject, topic): why for subject, topics, why in _hidden(*layer) for topic in topics}
+        for layer in (was, now)
+    )
+    hidden = {key: why for key, why in later.items() if key in earlier}
     found: dict[str, dict[Subject, None]] = {}
     for aspect, values in new.cached(facts).items() if hidden else ():
         before = old.cached(facts).get(aspect, {})

@@ -16,7 +16,7 @@ from twin.fabric.tenants import called, component, equivalence_classes, may_talk
 from twin.routing.delivery import deliveries, home_of
 from twin.routing.routes import routes
 
-_FIX = "An error that was there already now does more harm. `twin check` names it."
+_FIX = "The cause is an error that is old or waived, and `twin check` names it."
 
 
 def _reached(fabric: Fabric) -> dict[str, set[str]]:
@@ -85,7 +85,7 @@ def _logins(old: Fabric, new: Fabric) -> Iterator[Finding]:
 
 
 def newly_harmed(old: Fabric, new: Fabric, rules: set[str]) -> Iterator[Finding]:
-    """`rules` are those of the errors that both fabrics have."""
+    """`rules` are those of the new fabric's errors, which are all old or waived."""
     if rules:
         yield from _cut_off(old, new)
     if rules & {"tenant-leak", "pkey-missing"}:

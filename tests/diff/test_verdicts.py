@@ -161,6 +161,11 @@ IN_FILES = {
     "a short cable gets longer": (cable("1km"), cable("2km"), "fail headroom nic-headroom"),
     "an error comes with its waiver": (nothing, both(config(PFC_OFF), WAIVER), "fail pfc-off"),
     "the waiver came first": (WAIVER, config(PFC_OFF), "pass"),
+    "a session is shut under an earlier waiver": (
+        settings(waivers=[{"rule": "bgp-session", "reason": "It is drained."}]),
+        config({f"{PEER}/admin_status": "down"}),
+        "pass",
+    ),
     "an old error is waived": (config(PFC_OFF), WAIVER, "pass"),
     "a waiver is removed": (both(config(PFC_OFF), WAIVER), settings(waivers=[]), "fail pfc-off"),
     "a setting comes with its acceptance": (nothing, both(MYSTERY, ACCEPT), "unproven"),
