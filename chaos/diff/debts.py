@@ -56,6 +56,9 @@ def _place(fabric: Fabric, found: Finding, end: Endpoint | None) -> Hashable:
     source = Source(found.table, found.key)
     if found.rule in _OF_A_SWITCH or (end and found.table != "nic"):
         return None
+    if found.rule == "link-down":
+        # One row can keep a link down in several ways, and each is an error of its own.
+        return found.table, found.key, found.fix
     if source.is_line:
         return PurePath(found.table).name, found.fix.partition(f" See {source}")[2]
     return PurePath(found.table).name, portable(fabric, found.key)

@@ -212,7 +212,7 @@ class Comparison:
                 failure = Result("intent", Verdict.FAIL, count(len(found), "new error"), (*found,))
                 why = "the change passes only because the intent or the jump host changes with it"
                 yield unproven_because(failure, why)
-        for why, subjects in masks.unjudged(self._old_layers[-1], self._new_layers[-1]).items():
+        for why, subjects in masks.unjudged(self._old_layers, self._new_layers).items():
             summary = f"the change to {named(subjects)} cannot be judged while {why}"
             yield Result("hidden", Verdict.UNPROVEN, summary)
         for rule in self._changed_by_unknown_amount():

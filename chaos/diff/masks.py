@@ -101,14 +101,16 @@ def _forwarding(switch: Switch) -> object:
     return switch.ports, switch.buffers, switch.interfaces, switch.routing, switch.acls
 
 
-def unjudged(was: Layer, now: Layer) -> dict[str, list[Subject]]:
-    """By reason, what changed behind errors that both fabrics have, and that were not mended."""
-    (old, _), (new, _) = was, now
-    earlier, later = (
-        {(subject, topic): why for subject, topics, why in _hidden(*layer) for topic in topics}
-        for layer in (was, now)
-    )
-    hidden = {key: why for key, why in later.items() if key in earlier}
+def unjudged(was: list[Layer], now: list[Layer]) -> dict[str, list[Subject]]:
+    """By reason, what changed where an old error hid it, and mending does not bring it to light."""
+    (old, _), (new, left) = was[-1], now[-1]
+    earlier = {(s, topic) for layer in was for s, topics, _ in _hidden(*layer) for topic in topics}
+    hidden = {
+        (subject, topic): why
+        for subject, topics, why in _hidden(new, left)
+        for topic in topics
+        if (subject, topic) in earlier
+    }
     found: dict[str, dict[Subject, None]] = {}
     for aspect, values in new.cached(facts).items() if hidden else ():
         before = old.cached(facts).get(aspect, {})

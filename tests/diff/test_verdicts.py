@@ -97,6 +97,11 @@ ON_A_LEAF = {
         old | PFC_OFF,
         "fail pfc-off",
     ),
+    "a shut port hides a speed mismatch": (
+        old := {"PORT/Ethernet20/admin_status": "down"},
+        old | {"PORT/Ethernet20/speed": "40000"},
+        "fail link-down",
+    ),
     "a wrong map hides headroom": ({MAP: "1"}, {MAP: "1", XOFF: "20000"}, "fail headroom"),
     "a repair uncovers an old error": ({MAP: "1"} | PFC_OFF, PFC_OFF, "pass"),
     "a repair uncovers a worse one": ({MAP: "1", XOFF: "30000"}, {XOFF: "20000"}, "fail headroom"),
