@@ -124,4 +124,6 @@ def _describe(step: Change, reload_ps: int) -> str:
         said.append("The updater picks the order of ACL rules, so keep your session open.")
     if step.ignored and step.patch:
         said.append("The ignored paths fail SONiC's validation, and would block any patch.")
+    if step.replaces:
+        said.append("It goes through config replace, since apply-patch may not ignore them.")
     return " ".join(said)

@@ -5,6 +5,7 @@ Run it with sudo, in the folder that the change pack has for this switch. It nee
   check before|after|either   Compare the running configuration with states.json.
   save                        Keep the switch's own configuration in saved/, for a rollback.
   merge                       Write next.json: the saved configuration, with the change made to it.
+  patch FILE                  Write next.json: the running configuration, with this patch applied.
   edit-frr                    Make the change to FRR's files.
   restore-frr                 Put the saved FRR files back.
 """
@@ -117,9 +118,13 @@ def _differences(states: Json, side: str, running: Json) -> set[str]:
     return {*_odd_rows(states, side, running), *_odd_files(states, side)}
 
 
+def _running() -> Json:
+    return json.loads(_output("sonic-cfggen", "-d", "--print-data"))
+
+
 def _check(states: Json, side: str, *, drained: bool) -> Json:
     """Return the running configuration, or exit if it is not the one that was rehearsed."""
-    running = json.loads(_output("sonic-cfggen", "-d", "--print-data"))
+    running = _running()
     sides = ("before", "after") if side == "either" else (side,)
     odd = set.intersection(*(_differences(states, each, running) for each in sides))
     if drained:
@@ -153,6 +158,23 @@ def _merged(before: Json, after: Json, own: Json) -> Json:
         elif value != before.get(key):
             result[key] = value
     return result
+
+
+def _patched(tables: Json, patch: Json) -> Json:
+    """A pack's patches only add, replace and remove tables, rows and fields."""
+    for operation in patch:
+        parts = operation["path"].split("/")[1:]
+        *parents, last = (part.replace("~1", "/").replace("~0", "~") for part in parts)
+        at = tables
+        for key in parents:
+            at = at.get(key) if at is not None else None
+        if at is None or (operation["op"] != "add" and last not in at):
+            sys.exit(f"STOP. The patch does not apply, as this switch has no {operation['path']}.")
+        if operation["op"] == "remove":
+            del at[last]
+        else:
+            at[last] = operation["value"]
+    return tables
 
 
 def edits(before: str, after: str) -> list[tuple[int, int, list[str]]]:
@@ -194,6 +216,11 @@ def main(words: list[str]) -> None:
         _check(states, words[1], drained=words[1] == "either")
     elif words == ["save"]:
         _save(states)
+    elif len(words) == 2 and words[0] == "patch":
+        # A stale file must not be there for the next command, if this one stops.
+        if Path("next.json").exists():
+            Path("next.json").unlink()
+        _write(Path("next.json"), _patched(_running(), json.loads(Path(words[1]).read_text())))
     elif words not in (["merge"], ["edit-frr"], ["restore-frr"]):
         sys.exit(__doc__)
     elif not (SAVED / "config_db.json").is_file():

@@ -16,8 +16,8 @@ from twin.run.recording import Recording
 from twin.run.shell import Shell
 from twin.run.transfer import Transfer
 from twin.sonic.change import Change, applied, change, updater_of
-from twin.sonic.config import Tables
-from twin.sonic.config_db import dump
+from twin.sonic.config import Tables, filled
+from twin.sonic.config_db import dump, patched
 from twin.sonic.diff import diff
 from twin.sonic.switch import config_of, frr_texts
 
@@ -102,9 +102,11 @@ class LiveStage(Stage):
             connection = self._backend.ssh(name)
             self._logins.callback(connection.paramiko_cleanup)
             self._shells[name] = Shell(name, connection)
-        self._shells[name].upload(
-            dump(step.after) if step.refusal else json.dumps(step.patch), _FILE
-        )
+        text = dump(step.after) if step.refusal else json.dumps(step.patch)
+        if step.replaces:
+            running = config_of(self._backend.fabric.switches[name])
+            text = dump(filled(patched(running, step.patch, name)))
+        self._shells[name].upload(text, _FILE)
         for line in step.lines(_FILE):
             self._shells[name].run(line)
         self._typed = self._typed.with_switch(self._typed.switches[name].with_tables(step.after))

@@ -25,7 +25,7 @@ def _findings(switch: Switch, models: Models) -> Iterator[Finding]:
         message = f"The YANG models reject {source.field or 'it'}: {reason}."
         fix = "Correct it. Until then, the switch refuses every `config apply-patch`."
         if source in needed:
-            fix = f"frrcfgd needs it, so patch with --ignore-path '{pointer(*source)}'."
+            fix = f"frrcfgd needs it, so use `config replace --ignore-path '{pointer(*source)}'`."
         yield Finding(
             "yang",
             "warning" if source in needed else "error",

@@ -237,5 +237,13 @@ def test_a_pack_gets_round_what_frrcfgd_needs_and_yang_lacks(tmp_path):
     steps = site.steps()
     option = "--ignore-path '/BGP_GLOBALS_AF/Vrf1|l2vpn_evpn/advertise-ipv4-unicast'"
     assert all(option in " ".join(typed(way)) for way in (steps.forward(), steps.reverse()))
+    patching, replacing = (line for line in typed(steps.forward()) if ".json" in line)
+    assert replacing.startswith("sudo config replace --ignore-path ")
+    running = put(site.tables(site.current), SECRETS)
+    assert site.step(running, *patching.split()[3:]).returncode == 0
+    result = tmp_path / replacing.split()[-1]
+    assert json.loads(result.read_text()) == put(running, WEIGHT)
+    stopped = site.step(put(running, {"SCHEDULER/roce": None}), *patching.split()[3:])
+    assert ("no /SCHEDULER/roce/weight" in stopped.stderr, result.exists()) == (True, False)
     site.edit(target=POOL)
     assert "sudo config reload -y" in typed(site.steps().forward())

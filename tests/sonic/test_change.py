@@ -89,7 +89,9 @@ def test_an_old_fault_is_got_round_and_a_new_one_is_not():
     heavier = edited(broken, {"SCHEDULER/roce/weight": "50"})
     with pytest.raises(InputError, match="gone does not exist"):
         updater.check(broken, heavier)
-    ignoring = ["sudo config apply-patch --ignore-path '/QUEUE/Ethernet0|0' f"]
+    ignoring = ["sudo config replace --ignore-path '/QUEUE/Ethernet0|0' f"]
+    older = change(broken, heavier, Updater("202311", LISTED))
+    assert older.lines("f") == [ignoring[0].replace("replace", "apply-patch")]
     assert change(broken, heavier, updater).lines("f") == ignoring
     assert change(LEAF, broken, updater, back=True).lines("f") == ignoring
     reload = change(broken, edited(broken, POOL), updater)

@@ -47,6 +47,8 @@ class Change:
     """Whether the reload must be from the start-up file, which alone is not validated."""
     ignored: tuple[str, ...] = ()
     """The paths that the updater must be told to ignore, because they were invalid already."""
+    replaces: bool = False
+    """Whether the patch must go through `config replace`, for those paths to be ignored."""
     commands: tuple[str, ...] = ()
     by_command: tuple[Operation, ...] = ()
     """What the commands write."""
@@ -58,12 +60,16 @@ class Change:
         return "reload" if self.refusal else "command" if self.commands else "patch"
 
     def lines(self, file: str) -> list[str]:
-        """What to type. `file` holds `after` for a reload, and otherwise the patch."""
+        """What to type. `file` holds `after` for a reload, and otherwise the patch.
+
+        If the change `replaces`, it holds the running configuration with the patch applied.
+        """
         if self.unnamed:
             return [f"sudo cp {file} /etc/sonic/config_db.json", "sudo config reload -y"]
         if self.refusal:
             return [f"sudo config reload -y {file}"]
-        patch = f"sudo config apply-patch {ignoring(self.ignored)}{file}"
+        verb = "replace" if self.replaces else "apply-patch"
+        patch = f"sudo config {verb} {ignoring(self.ignored)}{file}"
         return [patch] * bool(self.patch) + [*self.commands]
 
 
@@ -189,6 +195,7 @@ def change(
             after,
             patch,
             ignored=ignored,
+            replaces=bool(patch and ignored) and not updater.patch_can_ignore,
             commands=tuple(line for table in tables for line in typed[table]),
             by_command=tuple(ordered_patch(middle, after)),
             # The updater writes an ignored row as it is, with its port up.

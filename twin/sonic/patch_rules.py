@@ -44,13 +44,22 @@ class Updater:
                 raise InputError(where, f"on {release}, {problem}{doubt}", _RELOAD)
         # The updater loads the running config too, so not even a patch that mends it is taken.
         for tables in (after, before):
-            fix = "SONiC validates the whole configuration. Correct that, or use --ignore-path."
+            fix = "SONiC validates the whole configuration. Correct that, or use "
+            fix += "`config replace --ignore-path`."
             self.check_valid(tables, ignored, fix)
 
     @property
     def validates_reload(self) -> bool:
         """Whether `config reload` may refuse a file that is named, for being invalid."""
         return max(self.releases) >= "202505"
+
+    @property
+    def patch_can_ignore(self) -> bool:
+        """From 202405 on, `apply-patch` first validates its result and heeds no `--ignore-path`.
+
+        `config replace` and `config rollback` run the same updater without that check.
+        """
+        return max(self.releases) < "202405"
 
     def check_valid(
         self, tables: Tables, ignored: Collection[str] = (), fix: str = "Correct that."

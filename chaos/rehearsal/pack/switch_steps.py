@@ -23,6 +23,12 @@ _CHECKPOINT = "before-twin-change"
 _RESTART = "sudo systemctl restart bgp"
 
 
+def _patching(step: Change, file: str) -> list[str]:
+    if step.replaces:
+        return [f"{_STEP} patch {file}", *step.lines("next.json")]
+    return step.lines(file)
+
+
 @dataclass(frozen=True)
 class SwitchSteps:
     rollout: Rollout
@@ -82,7 +88,7 @@ class SwitchSteps:
         if step.refusal:
             lines = [f"{_STEP} merge", *step.lines("next.json")]
         else:
-            lines = step.lines("forward.patch.json")
+            lines = _patching(step, "forward.patch.json")
         keep = [f"{_STEP} save"]
         keep += [f"sudo config checkpoint {_CHECKPOINT}"] * self._returns_by_checkpoint
         check = f"{_STEP} check before"
@@ -102,7 +108,7 @@ class SwitchSteps:
         elif self._returns_by_checkpoint:
             lines = [f"sudo config rollback {ignoring(step.ignored)}{_CHECKPOINT}"]
         else:
-            lines = step.lines("reverse.patch.json")
+            lines = _patching(step, "reverse.patch.json")
         return [
             ("Check for other changes, which a rollback may undo", [f"{_STEP} check either"]),
             *[("Drain, unless it still is", drain.commands(self._ends[1]))] * self.drained,

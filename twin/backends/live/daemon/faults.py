@@ -18,7 +18,7 @@ from twin.sonic.diff import diff
 from twin.sonic.patch_validity import excuses
 from twin.sonic.switch import config_of
 
-_PATCH = "/tmp/twin-patch.json"
+_FILE = "/tmp/twin-change.json"
 
 
 class Faults:
@@ -57,32 +57,40 @@ class Faults:
     def undo(self) -> None:
         self.move_to(self._healthy)
 
-    def _patch(self, name: str, wanted: Tables) -> list[dict[str, Any]]:
+    def _ends(self, name: str, wanted: Tables) -> tuple[Tables, Tables]:
+        """The running tables, and what they must become."""
         running = filled(self._control.config_of(name))
         target: dict[str, dict[str, Any]] = {**copy_tables(running)}
         for table, key in self._touched[name]:
             target.setdefault(table, {}).pop(key, None)
             if key in wanted.get(table, {}):
                 target[table][key] = wanted[table][key]
-        return ordered_patch(running, target)
+        return running, filled(target)
+
+    def _typed(self, name: str, wanted: Tables) -> tuple[str, str] | None:
+        """The command that makes the change, and the text of its file, if anything is to change."""
+        running, target = self._ends(name, wanted)
+        if not (patch := ordered_patch(running, target)):
+            return None
+        release = lab_updater_of(self._healthy.fabric.switches[name]).release
+        if ignored := excuses(running, release):
+            # This takes --ignore-path on every release, as apply-patch does not.
+            return f"sudo config replace {ignoring(ignored)}{_FILE}", json.dumps(target)
+        return f"sudo config apply-patch {_FILE}", json.dumps(patch)
 
     def _configure(self, name: str, wanted: Tables) -> None:
-        if not (patch := self._patch(name, wanted)):
+        if not (typed := self._typed(name, wanted)):
             return
-        release = lab_updater_of(self._healthy.fabric.switches[name]).release
-        options = ignoring(excuses(self._control.config_of(name), release))
-        command = f"sudo config apply-patch {options}{_PATCH}"
         try:
             with self._management.shell(name, self._accesses[name]) as shell:
-                shell.upload(json.dumps(patch), _PATCH)
-                shell.run(command)
+                shell.upload(typed[1], _FILE)
+                shell.run(typed[0])
         except UnreachableError:
-            if patch := self._patch(name, wanted):
+            if typed := self._typed(name, wanted):
                 self.by_console.add(name)
-                script = f"cat > {_PATCH} && {command}"
                 node = self._control.runtime.nodes[name]
-                node.run(["sh", "-c", script], text=json.dumps(patch), admin=True)
-        if left := self._patch(name, wanted):
+                node.run(["sh", "-c", f"cat > {_FILE} && {typed[0]}"], text=typed[1], admin=True)
+        if left := ordered_patch(*self._ends(name, wanted)):
             raise LabError(
                 f"{name} accepted a change to {left[0]['path']}, but its CONFIG_DB does not show "
                 f"it. {RESTART}"

@@ -290,6 +290,8 @@ def apply_patch(dry_run: bool, ignored: tuple[str, ...], file: Path) -> None:
         raise click.ClickException(
             f"The patch would leave an empty table, which ConfigDb cannot hold: {empty[0]}"
         )
+    if not (updater := _updater(before)).patch_can_ignore:
+        updater.check_valid(after, fix="Correct that, or use `config replace --ignore-path`.")
     _update(after, ignored, dry_run, "Patch applied successfully.")
 
 
