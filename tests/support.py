@@ -28,6 +28,12 @@ TENANTS = ROOT / "topologies" / "tenants"
 RAIL = ROOT / "topologies" / "rail"
 PROFILE_5M = "pg_lossless_100000_5m_profile"
 PROFILE_40M = "pg_lossless_100000_40m_profile"
+DYNAMIC = {
+    "DEVICE_METADATA/localhost/buffer_model": "dynamic",
+    "DEFAULT_LOSSLESS_BUFFER_PARAMETER/AZURE/default_dynamic_th": "0",
+    "LOSSLESS_TRAFFIC_PATTERN/AZURE/mtu": "1024",
+    "LOSSLESS_TRAFFIC_PATTERN/AZURE/small_packet_percentage": "100",
+}
 
 
 def private_imports(code):

@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import os
 import socket
 import struct
 import subprocess
@@ -11,12 +12,15 @@ import pytest
 
 from tests.support import configured, corpus
 from twin.backends.live.linux import kernel
+from twin.backends.live.runtime.containerlab.deployment import Container
+from twin.backends.live.runtime.containerlab.nodes import ContainerNode
 from twin.backends.live.switch import sku, sonic_vs
+from twin.errors import InputError
 
 TUNSETIFF, TAP_NO_PI = 0x400454CA, 0x1002
 
 
-def test_only_the_sku_and_platform_of_the_pilot_are_rewritten(pilot):
+def test_only_the_metadata_of_the_pilot_is_rewritten(pilot):
     leaf = pilot.switches["leaf1"]
     fitted = sku.fit(leaf)
     changed = {name for name, rows in fitted.tables.items() if rows != leaf.config.tables[name]}
@@ -24,6 +28,7 @@ def test_only_the_sku_and_platform_of_the_pilot_are_rewritten(pilot):
     assert fitted.rewrites[2:] == (
         "DEVICE_METADATA|localhost hwsku: roce-twin-reference becomes Force10-S6000",
         "DEVICE_METADATA|localhost platform: unset becomes x86_64-kvm_x86_64-r0",
+        "DEVICE_METADATA|localhost switch_type: unset becomes npu",
     )
     assert fitted.files["lanemap.ini"].splitlines()[4] == "eth5:33,34,35,36"
     assert fitted.files["port_config.ini"].splitlines()[5].startswith("Ethernet16 33,34,35,36 ")
@@ -40,6 +45,21 @@ def test_a_production_switch_keeps_its_port_names_and_lanes(pilot):
 def test_lanes_that_the_virtual_switch_refuses_are_renumbered_and_listed(pilot, lanes):
     fitted = sku.fit(configured(pilot, "leaf1", {"PORT/Ethernet4/lanes": lanes}).switches["leaf1"])
     assert f"PORT|Ethernet4 lanes: {lanes or 'unset'} becomes 9,10,11,12" in fitted.rewrites
+
+
+def test_lanes_that_would_stall_the_switch_are_not_renumbered_out_of_sight(pilot):
+    sku.check_lanes(pilot.switches["leaf1"])
+    twice = configured(pilot, "leaf1", {"PORT/Ethernet4/lanes": "1,2,3,4"}).switches["leaf1"]
+    with pytest.raises(InputError, match="lanes of Ethernet0"):
+        sku.check_lanes(twice)
+
+
+def test_a_container_has_failed_once_a_watched_program_ends():
+    node = ContainerNode("leaf1", Container("none", os.getpid()), None, has_snmp=False)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as program:
+        node.watch({"orchagent": program.pid})
+        assert node.failure() is None
+    assert node.failure() == "orchagent has stopped"
 
 
 class Here:

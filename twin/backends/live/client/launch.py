@@ -58,6 +58,8 @@ class LaunchedLab:
         options.check(backend)
         guests, sonic = options.guests(fabric), options.sonic_images(fabric, backend)
         refuse_sim_only(fabric, guests)
+        for switch in sonic:
+            sku.check_lanes(fabric.switches[switch])
         doctor.require(backend, sonic.values(), guests=bool(guests))
         root = image.ensure(progress)
         guest_image = GuestImage.prepare(progress) if guests else None

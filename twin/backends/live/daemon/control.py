@@ -65,7 +65,7 @@ class ControlPlane:
         self, fabric: Fabric, runtime: Runtime, wiring: Wiring, oobm: Oobm, nics: Nics
     ) -> None:
         self.nics = nics
-        self.booted = self.fabric = fabric
+        self.booted = self._started = self.fabric = fabric
         self.runtime, self.wiring, self.oobm = runtime, wiring, oobm
         self.software: Mapping[str, SwitchSoftware] = runtime.connect(wiring)
         self.access = {name: SwitchAccess(name, runtime.nodes[name]) for name in fabric.switches}
@@ -83,6 +83,8 @@ class ControlPlane:
         for software in self.software.values():
             software.boot(self.fabric)
         self.refresh()
+        # SONiC-VS adds to its tables as it starts, and an undone change must return to those.
+        self._started = self.fabric
 
     def watch_forever(self) -> None:
         """Poll for changes that users make on the switches. This never returns."""
@@ -111,7 +113,7 @@ class ControlPlane:
         running = not now.stalled and name not in self._reloading
         self._reloading.discard(name)
         shut = self._shut.get(name, frozenset())
-        for known in (now, booted):
+        for known in (now, self._started.switches[name], booted):
             config = config_of(known)
             if config.shut == shut and not diff(config.tables, tables, exact=True):
                 return known

@@ -9,6 +9,7 @@ from __future__ import annotations
 import zlib
 from dataclasses import dataclass
 
+from twin.errors import InputError
 from twin.fabric.switch import Switch
 from twin.sonic.config import MutableTables, copy_tables
 from twin.sonic.switch import config_of
@@ -46,6 +47,13 @@ def _lanes(switch: Switch) -> dict[str, str]:
     }
 
 
+def check_lanes(switch: Switch) -> None:
+    """Refuse a switch whose lanes would stall it, since renumbering them would hide that."""
+    for stall in switch.stalls:
+        if (stall.source.table, stall.source.field) == ("PORT", "lanes"):
+            raise InputError(f"{switch.name}: {stall.source}", stall.message.rstrip("."), stall.fix)
+
+
 def fit(switch: Switch) -> Fitted:
     tables, lanes, behind = (
         copy_tables(config_of(switch).tables),
@@ -65,6 +73,9 @@ def fit(switch: Switch) -> Fitted:
 
     put("DEVICE_METADATA", "localhost", "hwsku", HWSKU)
     put("DEVICE_METADATA", "localhost", "platform", PLATFORM)
+    if config_of(switch).metadata.text("switch_type", "switch") == "switch":
+        # start.sh would fill in `switch`, for which the YANG models refuse every patch.
+        put("DEVICE_METADATA", "localhost", "switch_type", "npu")
     if not config_of(switch).metadata.text("mac"):
         # Without one, SONiC-VS takes eth0's MAC, and a switch managed in-band has no eth0.
         own = zlib.crc32(switch.name.encode()).to_bytes(4, "big")

@@ -6,7 +6,7 @@ This follows platform/vs/docker-sonic-vs in sonic-buildimage, and vslib in sonic
 from __future__ import annotations
 
 import socket
-import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from twin.backends.live.linux import kernel
 from twin.backends.live.linux.credentials import USER, Credentials
 from twin.backends.live.linux.node import Node
 from twin.backends.live.linux.wiring import Wiring, with_vlan_tag
-from twin.backends.live.switch import sku
+from twin.backends.live.switch import sku, sonic_start
 from twin.backends.live.switch.config_sync import ConfigSync
 from twin.backends.live.switch.standin import files
 from twin.backends.live.switch.standin.switching import Switching
@@ -24,9 +24,7 @@ from twin.fabric.model import Endpoint, Fabric
 from twin.fabric.switch import Switch
 from twin.sonic.config_db import dump
 
-_BOOT_S = 600
 _SUDO, _STAGED = "usr/local/bin/sudo", "etc/sonic/twin-sku"
-_NEEDED = ("redis-server", "syncd", "orchagent", "intfmgrd", "vlanmgrd", "zebra")
 # The image has no admin user, and its commands need root. The SKU's files may be symlinks.
 PREPARE = f"""
 id {USER} >/dev/null 2>&1 || useradd --non-unique --uid 0 --gid 0 -m -s /bin/bash {USER}
@@ -73,8 +71,16 @@ def learned_on(netns: Path, mac: bytes, vlan: int) -> str | None:
 
 
 class SonicVs:
-    def __init__(self, name: str, node: Node, wiring: Wiring, fabric: Fabric) -> None:
-        self._name, self._node, self._wiring = name, node, wiring
+    def __init__(
+        self,
+        name: str,
+        node: Node,
+        wiring: Wiring,
+        fabric: Fabric,
+        watch: Callable[[Mapping[str, int]], None],
+    ) -> None:
+        """`watch` is given the process of each program that must keep running."""
+        self._name, self._node, self._wiring, self._watch = name, node, wiring, watch
         self._switch = switch = fabric.switches[name]
         self._config_sync = ConfigSync(name, node)
         self._applied: Switch | None = None
@@ -112,32 +118,11 @@ class SonicVs:
         frame = with_vlan_tag(frame, self._tag(port) if tag is None else tag)
         self._wiring.deliver(Endpoint(self._name, port), frame)
 
-    def _programs(self) -> dict[str, str]:
-        # It exits with 3 if any program is stopped, and some always are.
-        lines = self._node.run(["bash", "-c", "supervisorctl status || true"]).splitlines()
-        return {words[0]: words[1] for words in map(str.split, lines) if len(words) > 1}
-
-    def _awaited(self, programs: dict[str, str]) -> str | None:
-        if programs.get("start.sh") != "EXITED":
-            return "start.sh to end"
-        if stopped := [name for name in _NEEDED if programs.get(name) != "RUNNING"]:
-            raise LabError(
-                f"{self._name}: SONiC-VS started without {stopped[0]}. Its configuration may "
-                "hold something that this image refuses. Try `--switches stand-in`."
-            )
-        with kernel.inside(self._node.netns):
-            made = dict(socket.if_nameindex()).values()
-        return next((f"syncd to make {p}" for p in self._switch.ports if p not in made), None)
-
     def boot(self, fabric: Fabric) -> None:
-        deadline = time.monotonic() + _BOOT_S
-        while awaited := self._awaited(programs := self._programs()):
-            late = time.monotonic() > deadline and f"waited {_BOOT_S} s for {awaited}"
-            if failure := self._node.failure() or late:
-                raise LabError(f"{self._name}: {failure}. Try `--switches stand-in`.")
-            time.sleep(1)
-        self._has_bgpcfgd = programs.get("bgpcfgd") == "RUNNING"
-        if programs.get("bgpd") != "RUNNING":
+        running = sonic_start.await_start(self._switch, self._node)
+        self._watch({name: running[name] for name in sonic_start.needed(self._switch)})
+        self._has_bgpcfgd = "bgpcfgd" in running
+        if "bgpd" not in running:
             self._node.run(["supervisorctl", "start", "bgpd"])
         # With kernel next-hop groups, zebra can lose an ECMP path after a link flap.
         with suppress(LabError):
@@ -147,6 +132,8 @@ class SonicVs:
         self._switch = switch = fabric.switches[self._name]
         self._acls.update(fabric)
         ports = [end.port for end in self._wiring.endpoints if end.node == self._name]
+        if switch.stalled:
+            ports = sorted(sonic_start.interfaces_of(self._node).intersection(ports))
         wanted = {port: Endpoint(self._name, port) in self._wiring.up_ends for port in ports}
         changed = {port: up for port, up in wanted.items() if self._carrier.get(port) != up}
         set_tap_carrier(self._node, changed)

@@ -45,6 +45,7 @@ class ContainerNode:
         self._root = held / str(process) / "root"
         self.redis = self._root / files.REDIS_SOCKET
         self._failure: str | None = None
+        self._daemons: Mapping[str, int] = {}
 
     def _exec(self, options: Sequence[str], command: Sequence[str], data: bytes) -> str:
         try:
@@ -69,6 +70,10 @@ class ContainerNode:
         script = f"tar --numeric-owner -xC /\n{then}"
         self._exec([], ["bash", "-ec", script], archive.getvalue())
 
+    def watch(self, daemons: Mapping[str, int]) -> None:
+        """Count it as a failure if one of these processes ends, though the container lives on."""
+        self._daemons = daemons
+
     def failure(self) -> str | None:
         if self._failure is None and not self._root.exists():
             lines = []
@@ -76,7 +81,8 @@ class ContainerNode:
                 lines = self._tools.run_docker("logs", "--tail=50", self._identity).splitlines()
             ended = (line for line in lines if line.endswith("has stopped"))
             self._failure = next(ended, "its container has stopped")
-        return self._failure
+        gone = (n for n, pid in self._daemons.items() if not (self._root / f"proc/{pid}").exists())
+        return self._failure or next((f"{name} has stopped" for name in gone), None)
 
 
 class ContainerlabRuntime:
@@ -118,5 +124,6 @@ class ContainerlabRuntime:
         others = {name: node for name, node in self.nodes.items() if name not in topology.sonic}
         switches = cable_nodes(topology.fabric, others, wiring)
         for name in topology.sonic:
-            switches[name] = sonic_vs.SonicVs(name, self.nodes[name], wiring, topology.fabric)
+            node = self.nodes[name]
+            switches[name] = sonic_vs.SonicVs(name, node, wiring, topology.fabric, node.watch)
         return switches
