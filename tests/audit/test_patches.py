@@ -8,6 +8,7 @@ import pytest
 import twin
 from tests.mutants.catalogue import CLASSES
 from tests.support import (
+    DYNAMIC,
     PROFILE_5M,
     PROFILE_40M,
     cli_json,
@@ -112,7 +113,7 @@ def test_the_shared_headroom_grows_with_a_profile_if_it_must(pilot):
 
 
 def test_a_switch_that_computes_headroom_is_given_the_real_length(pilot):
-    changes = {"DEVICE_METADATA/localhost/buffer_model": "dynamic", f"{POOL}/xoff": None}
+    changes = DYNAMIC | {f"{POOL}/xoff": None}
     changes |= {f"BUFFER_PG/Ethernet{n}|3/profile": "NULL" for n in range(0, 24, 4)}
     changes |= {f"BUFFER_PROFILE/{name}": None for name in (PROFILE_5M, PROFILE_40M)}
     link = pilot.links_between("leaf1", "host1")[0]

@@ -42,6 +42,7 @@ VARIANTS = [
     {
         f"{META}/buffer_model": "dynamic",
         "BUFFER_PG/Ethernet0|3/profile": "NULL",
+        "CABLE_LENGTH/AZURE/Ethernet0": "7m",
         "BUFFER_POOL/egress_lossy_pool/size": None,
     },
     {f"{META}/docker_routing_config_mode": "unified", "BGP_GLOBALS/default/keepalive": "3"},

@@ -5,14 +5,13 @@ from dataclasses import replace
 import pytest
 
 from chaos import checks, faults, traffic
-from tests.support import PROFILE_5M, configured, lab_of, one_switch
+from tests.support import DYNAMIC, PROFILE_5M, configured, lab_of, one_switch
 from twin.audit import audit
 from twin.fabric.parts.chip import CHIPS, PgLookup
 from twin.generate.full_switch import full_switch
 
 SPARE, LOSSY = "PORT/Ethernet120", "BUFFER_PROFILE/egress_lossy_profile"
 GONE = {"BUFFER_PG/Ethernet0|0/profile": "gone"}
-DYNAMIC = {"DEVICE_METADATA/localhost/buffer_model": "dynamic"}
 WRITE = traffic.Write("host1", "host2", "20KB")
 
 
@@ -103,10 +102,17 @@ def test_a_stall_that_depends_on_the_hardware_is_unproven(changes):
     assert checks.Completes()(run.recording).verdict == "unproven"
 
 
+@pytest.mark.parametrize("table", ["BUFFER_PG", "BUFFER_QUEUE"])
+def test_a_broken_row_with_the_other_tables_key_stalls_nothing_and_still_fails(pilot, table):
+    fabric = configured(pilot, "leaf1", {f"{table}/Ethernet0|3/profile": "gone"})
+    assert errors(fabric) == [("dangling-reference", "leaf1", table)]
+
+
 def test_buffermgrd_overwrites_only_the_lossless_row_that_it_would_write():
     columns = {"size": "4608", "xon": "4608", "xoff": "160000", "threshold": "-3"}
     lookup = PgLookup("sku.ini", {("100000", "5m"): columns})
-    fabric = configured(one_switch(), "leaf1", {f"BUFFER_PROFILE/{PROFILE_5M}": None})
+    changes = {f"BUFFER_PROFILE/{PROFILE_5M}": None, "BUFFER_QUEUE": None}
+    fabric = configured(one_switch(), "leaf1", changes)
     assert fabric.switches["leaf1"].stalled
     switch = fabric.switches["leaf1"].with_hardware(lookup=lookup)
     assert (switch.stalls, switch.buffers.group("Ethernet0", 3).xoff) == ((), 160000)

@@ -108,7 +108,14 @@ class Entry(NamedTuple):
     def ports(self) -> list[str]:
         """The ports of a key such as `Ethernet0,Ethernet4|3`, or a chassis's `lc|asic|port|3`."""
         parts = self.parts
-        return [name.strip() for name in parts[-2 if len(parts) > 1 else 0].split(",")]
+        # orchagent takes a space after a comma as part of the name.
+        return parts[-2 if len(parts) > 1 else 0].split(",")
+
+    @property
+    def is_range_of_one(self) -> bool:
+        """orchagent refuses a key that ends like `3-3`."""
+        first, _, last = self.parts[-1].partition("-")
+        return first == last
 
 
 @dataclass(frozen=True)
@@ -153,17 +160,27 @@ class Config:
     def dynamic_buffers(self) -> bool:
         return self.metadata.choice("buffer_model", "traditional", "dynamic") == "dynamic"
 
+    @cached_property
+    def lists_lanes(self) -> bool:
+        """A PORT table with no lanes at all is a lab's, which is merged over its SKU's."""
+        return any("lanes" in port.row for port in self.rows("PORT"))
+
     def by_port(self, table: str) -> dict[str, Entry]:
         return {port: entry for entry in self.rows(table) for port in entry.ports()}
 
-    def by_index(self, table: str) -> dict[str, dict[int, Entry]]:
-        """QUEUE, BUFFER_PG or BUFFER_QUEUE, as port -> index -> row."""
-        found: dict[str, dict[int, Entry]] = {}
+    def indexed(self, table: str) -> Iterator[Entry]:
+        """The rows of QUEUE, BUFFER_PG or BUFFER_QUEUE."""
         for entry in self.rows(table):
             if len(entry.parts) < 2:
                 raise InputError(
                     entry.where, "the key has no index", "Write it like Ethernet0|3-4."
                 )
+            yield entry
+
+    def by_index(self, table: str) -> dict[str, dict[int, Entry]]:
+        """The same, as port -> index -> row."""
+        found: dict[str, dict[int, Entry]] = {}
+        for entry in self.indexed(table):
             for port in entry.ports():
                 found.setdefault(port, {}).update(dict.fromkeys(entry.indexes(), entry))
         return found
@@ -245,6 +262,8 @@ def _unresolved_reference(
     config: Config, entry: Entry, fields: Mapping[str, str]
 ) -> tuple[str, str] | None:
     for name, table in fields.items():
+        if entry.table in ("PORT_QOS_MAP", "QUEUE") and entry.row.get(name) == "":
+            return name, ""
         for target in entry.items(name):
             if target == "NULL" and entry.table == "BUFFER_PG" and config.dynamic_buffers:
                 continue
@@ -254,20 +273,25 @@ def _unresolved_reference(
                 return name, target
             if entry.table == "BUFFER_PG" and egress_pool(config, target):
                 return name, target
-            if table == "WRED_PROFILE" and inverted_colour(config.entry(table, target)):
+            if table == "WRED_PROFILE" and wred_fault(config.entry(table, target)):
                 return name, target
     return None
 
 
-def inverted_colour(wred: Entry) -> str | None:
-    """orchagent makes no profile in which a colour's minimum is above its maximum, used or not.
-
-    Green's thresholds are checked where they are read.
-    """
-    for colour in ("yellow", "red"):
-        low, high = (wred.text(f"{colour}_{end}_threshold").strip() for end in ("min", "max"))
-        if _WHOLE.fullmatch(low) and _WHOLE.fullmatch(high) and int(low) > int(high):
-            return colour
+def wred_fault(wred: Entry) -> tuple[str, str, str] | None:
+    """Why orchagent makes no such profile, used or not: the field, a clause, and the fix."""
+    for colour in ("green", "yellow", "red"):
+        if (value := wred.text(flag := f"wred_{colour}_enable", "true")) not in ("true", "false"):
+            return flag, f"{flag} is {value!r}", f"Set {flag} to true or false, in lower case."
+        low, high = f"{colour}_min_threshold", f"{colour}_max_threshold"
+        # Two green thresholds are checked where they are read.
+        if colour == "green" and high in wred.row:
+            continue
+        least, most = wred.text(low), wred.text(high, "0")
+        if _WHOLE.fullmatch(least) and _WHOLE.fullmatch(most) and int(least) > int(most):
+            if high not in wred.row:
+                return low, f"{high} is missing, and so 0", f"Set {high} to {low} or more."
+            return low, f"{low} is above {high}", f"Set {low} to {high} or less."
     return None
 
 

@@ -76,7 +76,7 @@ class ConfigDb(Config):
         return self.qos
 
     def build(self, name: str, role: str, hardware: Hardware) -> Switch:
-        ports = resolve_ports(self)
+        ports = resolve_ports(self, self.release(hardware))
         qos = self._applied_qos(hardware)
         buffers = resolve_buffers(qos, hardware.chip, hardware.lookup)
         interfaces = resolve_interfaces(self, ports)

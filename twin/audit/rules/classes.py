@@ -115,10 +115,10 @@ def _receiver(at: PortQos, priority: int) -> PortFinding | None:
 
 
 def _sender(at: PortQos, priority: int) -> PortFinding | None:
-    """Why this port does not stop RoCE when `priority` is paused, if it does not."""
+    """Why this port does not stop RoCE and hold it when `priority` is paused, if it does not."""
     port, stopped = at.port, at.port.stops(priority)
     if stopped == at.queue:
-        return None
+        return unapplied(at, port.sources.queue_buffers.at(at.queue))
     if own := _receiver(at, priority):
         return own
     if not port.tc_to_queue.name:

@@ -17,7 +17,7 @@ from twin.sonic.schema.terms import (
 )
 
 _MAPS = [table for table in REFERENCES["PORT_QOS_MAP"].values() if table != "SCHEDULER"]
-_COLOURED = "wred_yellow_enable wred_red_enable yellow_drop_probability red_drop_probability"
+_COLOURED = "yellow_drop_probability red_drop_probability"
 
 # These follow from `Config.qos` alone, so switches with the same QoS share one survey of them.
 QOS = {
@@ -49,6 +49,7 @@ QOS = {
             "ecn green_min_threshold green_max_threshold green_drop_probability": MODELLED,
             "yellow_min_threshold yellow_max_threshold": MODELLED,
             "red_min_threshold red_max_threshold": MODELLED,
+            "wred_yellow_enable wred_red_enable": MODELLED,
             "wred_green_enable": modelled(BOOLEAN),
             _COLOURED: harmless("packets are green unless a policer colours them"),
         },

@@ -65,6 +65,11 @@ class _Resolver:
             return None
         if config.entry("BUFFER_POOL", LOSSLESS_POOL).text("type") == "egress":
             return None
+        # The dynamic model reuses a profile too, but puts another MTU or eight lanes in the name.
+        same_name = not config.dynamic_buffers or (port.mtu == 9100 and port.lanes != 8)
+        if same_name and config.has("BUFFER_PROFILE", name):
+            usable = not unresolved_reference(config, config.entry("BUFFER_PROFILE", name))
+            return self.named(name) if usable else None
         if config.dynamic_buffers:
             row = lossless_pg.from_formula(
                 config,
@@ -75,9 +80,6 @@ class _Resolver:
                 lanes=port.lanes,
             )
             return self.parse(name, row)
-        if config.has("BUFFER_PROFILE", name):
-            usable = not unresolved_reference(config, config.entry("BUFFER_PROFILE", name))
-            return self.named(name) if usable else None
         found = self.lookup and lossless_pg.from_lookup(config, self.lookup, port.speed, port.cable)
         return self.parse(name, found) if found else None
 

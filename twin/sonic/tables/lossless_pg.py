@@ -69,7 +69,7 @@ def from_formula(
     typical = pattern.number("mtu", 1024, low=1)
     small = pattern.number("small_packet_percentage", 100, high=100) / 100
     worst = math.ceil(chip.cell_bytes / 64) if chip.cell_bytes > 128 else 2
-    occupancy = 1 + 64 * small / (small * 64 + (1 - small) * typical) * (worst - 1)
+    occupancy = 1 + 64 / (small * 64 + (1 - small) * typical) * (worst - 1)
     tile = 0.015 * speed if chip.spectrum in (4, 5) else 0
     reaction = wire.reaction_bytes(speed) if speed in wire.PAUSE_QUANTA else 3891.2
     flight = mtu + wire.round_trip_bytes(metres, speed) + 819.2 + reaction + tile

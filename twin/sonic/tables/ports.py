@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache, lru_cache
+from itertools import takewhile
 
 from twin import units
 from twin.fabric.parts.ports import Port, PortSources, QosMap, Queue, Watchdog, Wred
@@ -13,7 +15,8 @@ from twin.sonic.config import REFERENCES, Config, Entry, Qos, port_number, unres
 
 QUEUES = 16
 _WATCHDOG_FIELDS = {"action", "detection_time", "restoration_time", "pfc_stat_history"}
-_ECN_MODES = ("all", "green", "yellow", "red", "green_yellow", "green_red", "yellow_red")
+_COLOURS = ("none", "all", "green", "yellow", "red", "green_yellow", "green_red", "yellow_red")
+ECN_MODES = tuple(f"ecn_{colours}" for colours in _COLOURS)
 _TABLES = ("PORT", "CABLE_LENGTH", "PORT_QOS_MAP", "PFC_WD", "QUEUE", "BUFFER_PG", "BUFFER_QUEUE")
 # field -> the largest key and value of its map
 _MAP_RANGES = {
@@ -35,11 +38,11 @@ def _map(config: Config, field: str, name: str) -> QosMap:
 
 
 def _wred(entry: Entry) -> Wred:
-    mode = entry.choice("ecn", "ecn_none", *(f"ecn_{mode}" for mode in _ECN_MODES))
+    mode = entry.choice("ecn", *ECN_MODES)
     low = entry.number("green_min_threshold")
     return Wred(
         entry.key,
-        enabled=entry.text("wred_green_enable").lower() == "true",
+        enabled=entry.text("wred_green_enable") == "true",
         ecn=mode == "ecn_all" or "green" in mode,
         min_bytes=low,
         max_bytes=entry.number("green_max_threshold", low, low=low),
@@ -57,6 +60,22 @@ def _queue(config: Config, scheduler: str, wred: str) -> Queue:
         wred=_wred(config.entry("WRED_PROFILE", wred)) if wred else None,
         scheduler_source=entry.at(),
     )
+
+
+def _queue_bindings(config: Config) -> dict[str, dict[int, dict[str, str]]]:
+    """port -> queue -> field -> name. orchagent takes rows by key, and sets only their fields."""
+    found: dict[str, dict[int, dict[str, str]]] = {}
+    for row in sorted(config.indexed("QUEUE"), key=lambda row: row.key):
+        indexes = row.indexes()
+        if row.is_range_of_one or unresolved_reference(config, row):
+            continue
+        # It gives a row up at the first port that does not exist.
+        known = takewhile(lambda p: config.has("PORT", p) or not config.lists_lanes, row.ports())
+        names = {field: row.text(field) for field in REFERENCES["QUEUE"] if field in row.row}
+        for port in known:
+            for index in indexes:
+                found.setdefault(port, {}).setdefault(index, {}).update(names)
+    return found
 
 
 def _watchdog(config: Config, port: str, qos: Entry) -> Watchdog | None:
@@ -98,9 +117,14 @@ def _advertised(port: Entry) -> frozenset[int]:
     return frozenset(map(int, speeds)) if listed else frozenset()
 
 
-def resolve_ports(config: Config) -> Mapping[str, Port]:
+def resolve_ports(config: Config, release: str | None = None) -> Mapping[str, Port]:
     """Every PORT row, in front-panel order, with what orchagent would apply to it."""
-    return _ports(config.qos)
+    ports = _ports(config.qos)
+    if not release or release >= "202511":
+        return ports
+    # An older orchagent does not know this field, and so rejects the row.
+    newer = [e.key for e in config.rows("PFC_WD") if "pfc_stat_history" in e.row and e.key in ports]
+    return {**ports, **{n: replace(ports[n], watchdog=None) for n in newer}} if newer else ports
 
 
 @lru_cache(maxsize=64)
@@ -113,7 +137,7 @@ def _ports(part: Qos) -> Mapping[str, Port]:
         for p, e in config.by_port("PORT_QOS_MAP").items()
         if not unresolved_reference(config, e)
     }
-    queue_rows = config.by_index("QUEUE")
+    queue_rows = _queue_bindings(config)
     nothing = Entry(config.source, "PORT_QOS_MAP", "", {})
     switch_map = qos_rows.get("global", nothing).text("dscp_to_tc_map")
     ports = {}
@@ -149,9 +173,9 @@ def _ports(part: Qos) -> Mapping[str, Port]:
             advertised=_advertised(entry),
             queues={index: queue("", "") for index in range(QUEUES)}
             | {
-                index: queue(row.text("scheduler"), row.text("wred_profile"))
-                for index, row in queue_rows.get(name, {}).items()
-                if index < QUEUES and not unresolved_reference(config, row)
+                index: queue(names.get("scheduler", ""), names.get("wred_profile", ""))
+                for index, names in queue_rows.get(name, {}).items()
+                if index < QUEUES
             },
             watchdog=_watchdog(config, name, qos),
             alias=entry.text("alias"),

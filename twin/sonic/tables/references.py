@@ -13,8 +13,8 @@ from twin.sonic.config import (
     Entry,
     Qos,
     egress_pool,
-    inverted_colour,
     unresolved_reference,
+    wred_fault,
 )
 
 
@@ -30,11 +30,11 @@ def why_unresolved(config: Config, entry: Entry) -> Skipped | None:
             return Skipped(pool.at("type"), "rejected", message, "Set its type to ingress.")
         return Skipped(entry.at(field), "rejected", message, "Bind a profile of an ingress pool.")
     wred = config.entry("WRED_PROFILE", name)
-    if field == "wred_profile" and (colour := inverted_colour(wred)):
-        low, high = f"{colour}_min_threshold", f"{colour}_max_threshold"
-        message = f"{low} is above {high}, so SONiC applies neither {name} nor its QUEUE rows."
-        return Skipped(wred.at(low), "rejected", message, f"Set {low} to {high} or less.")
-    fix = f"Define {name}, or correct the name."
+    if field == "wred_profile" and (fault := wred_fault(wred)):
+        at, reason, fix = fault
+        message = f"{reason}, so SONiC applies neither {name} nor its QUEUE rows."
+        return Skipped(wred.at(at), "rejected", message, fix)
+    fix = f"Define {name}, or correct the name." if name else f"Remove {field}, or name a row."
     if name.startswith("["):
         fix = "Write the bare name: only a file with an old VERSIONS row may use brackets."
     elif name == "NULL":
@@ -49,13 +49,21 @@ def why_unresolved(config: Config, entry: Entry) -> Skipped | None:
     return Skipped(entry.at(field), "unresolved", message, fix)
 
 
+def why_range_refused(entry: Entry) -> Skipped | None:
+    if entry.table not in INDEXED_TABLES or not entry.is_range_of_one:
+        return None
+    message = f"orchagent refuses the range {entry.parts[-1]}, whose two ends are equal."
+    fix = f"End the key with |{entry.parts[-1].partition('-')[0]}."
+    return Skipped(entry.at(), "rejected", message, fix)
+
+
 @lru_cache(maxsize=64)
 def unresolved(part: Qos) -> Mapping[Source, Skipped]:
     """Why each row is left out, by its own key and by each port and index that it is for."""
     found = {}
     for table in REFERENCES:
         for entry in part.config.rows(table):
-            if not (skipped := why_unresolved(part.config, entry)):
+            if not (skipped := why_range_refused(entry) or why_unresolved(part.config, entry)):
                 continue
             found[entry.at()] = skipped
             for source in (Source(table, port) for port in entry.ports()):

@@ -10,11 +10,13 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from twin.fabric.source import Skipped
+from twin.fabric.source import Skipped, Source
 from twin.sonic.config import Config, Entry, Qos
+from twin.sonic.tables.fatal_rows import fatal_rows
 from twin.sonic.tables.ports import QUEUES
-from twin.sonic.tables.references import why_unresolved
+from twin.sonic.tables.references import why_range_refused, why_unresolved
 
+_BINDINGS = ("BUFFER_PG", "BUFFER_QUEUE")
 _NUMBER = r"\s*(?:0x[0-9a-fA-F]+|[0-9]+)"
 _MEDIA = "(?:none|[cskl]r[48]?|[csk]r2|caui4?|x?gmii|[sx]fi|xl?aui)"
 _ON_OFF = "on|off", "on or off"
@@ -41,11 +43,6 @@ _PORT_VALUES = {
 }
 
 
-def _lists_lanes(config: Config) -> bool:
-    """A PORT table with no lanes at all is a lab's, which is merged over its SKU's."""
-    return any("lanes" in port.row for port in config.rows("PORT"))
-
-
 def _left_to_the_sku(port: Entry) -> bool:
     return not port.row.keys() - {"admin_status"}
 
@@ -62,7 +59,7 @@ def _unparsed(port: Entry) -> Iterator[Skipped]:
 
 def _ports(config: Config) -> Iterator[Skipped]:
     ports = [port for port in config.rows("PORT") if not _left_to_the_sku(port)]
-    stated = {name for port in ports for name in port.row} if _lists_lanes(config) else set()
+    stated = {name for port in ports for name in port.row} if config.lists_lanes else set()
     fix = "Copy the port's {} from the SKU's port_config.ini or platform.json."
     owners: dict[frozenset[str], str] = {}
     for port in ports:
@@ -73,7 +70,7 @@ def _ports(config: Config) -> Iterator[Skipped]:
         # Some of SONiC's own SKUs give one lane to two ports, so only equal lists clash.
         lanes = frozenset(port.items("lanes"))
         if lanes and (other := owners.setdefault(lanes, port.key)) != port.key:
-            message = f"It has the lanes of {other}, so orchagent makes only one of the two."
+            message = f"It has the lanes of {other}, so the two names are one port of the chip."
             yield Skipped(port.at("lanes"), "rejected", message, fix.format("lanes"))
 
 
@@ -130,30 +127,60 @@ def _binding(config: Config, row: Entry) -> Skipped | None:
 
 
 def _key(config: Config, row: Entry) -> Skipped | None:
-    names, (first, _, last) = row.parts[0].split(","), row.parts[1].partition("-")
-    if first == last:
-        message = f"orchagent refuses the range {first}-{last}, whose two ends are equal."
-        return Skipped(row.at(), "rejected", message, f"End the key with |{first}.")
+    if refused := why_range_refused(row):
+        return refused
+    names = row.ports()
     if len(names) > 1 and config.dynamic_buffers:
         message = "The dynamic buffer model applies a list of ports one by one, never as this row."
         return Skipped(row.at(), "rejected", message, "Write one row for each port.")
     missing = [name for name in names if not config.has("PORT", name)]
-    if missing and _lists_lanes(config):
+    if missing and config.lists_lanes:
         message = f"PORT has no {missing[0]!r}, so the row is refused for its other ports too."
         return Skipped(row.at(), "unresolved", message, "Take that name out of the key.")
     return None
 
 
+def _is_computed(config: Config, row: Entry) -> bool:
+    kind = config.entry("BUFFER_PROFILE", name := row.text("profile")).text("headroom_type")
+    return config.dynamic_buffers and (name == "NULL" or kind == "dynamic")
+
+
 def _without_cable(config: Config, row: Entry) -> Skipped | None:
     """The dynamic model works out no headroom for a port that is up until it knows the length."""
-    name, port = row.text("profile"), config.entry("PORT", row.parts[0])
-    kind = config.entry("BUFFER_PROFILE", name).text("headroom_type")
-    computed = config.dynamic_buffers and (name == "NULL" or kind == "dynamic")
+    port, computed = config.entry("PORT", row.parts[0]), _is_computed(config, row)
     if computed and port.text("admin_status") == "up" and not config.cable(port.key):
         message = "The port has no cable length, so its lossless priority group is never applied."
         source = config.entry("CABLE_LENGTH", port.key).at()
         return Skipped(source, "unresolved", message, "Give the port a length in CABLE_LENGTH.")
     return None
+
+
+def _unused_too(config: Config) -> Iterator[Skipped | None]:
+    """The chip refuses an incomplete pool or profile, used or not, and orchagent then exits."""
+    if config.dynamic_buffers:
+        return
+    pools = {pool.key: pool for pool in config.rows("BUFFER_POOL")}
+    for pool in pools.values():
+        yield _pool(config, pool) if not pool.row.keys() >= {"type", "size"} else None
+    for profile in config.rows("BUFFER_PROFILE"):
+        if (own := pools.get(profile.text("pool"))) and not _pool(config, own):
+            yield _profile(config, profile, own)
+
+
+def _dynamic_parameters(config: Config) -> Iterator[Skipped]:
+    """What the dynamic model needs before it applies buffer rows."""
+    rows = [row for table in _BINDINGS for row in _awaited(config, table)]
+    if not config.dynamic_buffers or not rows:
+        return
+    if not config.first(table := "DEFAULT_LOSSLESS_BUFFER_PARAMETER").text("default_dynamic_th"):
+        message = "The dynamic buffer model applies no buffer row until it has default_dynamic_th."
+        fix = "Add the row AZURE, with default_dynamic_th 0."
+        yield Skipped(Source(table, "AZURE", "default_dynamic_th"), "unresolved", message, fix)
+    computed = any(_is_computed(config, row) for row in rows)
+    if computed and not config.tables.get(table := "LOSSLESS_TRAFFIC_PATTERN"):
+        message = "The dynamic buffer model cannot work headroom out without this table."
+        fix = "Add the row AZURE, with mtu 1024 and small_packet_percentage 100."
+        yield Skipped(Source(table, "AZURE"), "unresolved", message, fix)
 
 
 def _awaited(config: Config, table: str) -> Iterator[Entry]:
@@ -165,12 +192,23 @@ def _awaited(config: Config, table: str) -> Iterator[Entry]:
 
 @lru_cache(maxsize=64)
 def stalls(part: Qos) -> tuple[Skipped, ...]:
-    """Each setting that orchagent would wait for without end."""
+    """Each setting that orchagent would wait for without end, or exit on."""
     config = part.config
     found: list[Skipped | None] = list(_ports(config))
-    for table in ("BUFFER_PG", "BUFFER_QUEUE"):
-        for row in _awaited(config, table):
-            found.append(_key(config, row) or _binding(config, row) or _without_cable(config, row))
+    found += (*fatal_rows(config), *_unused_too(config), *_dynamic_parameters(config))
+    faults = [
+        (row, _key(config, row) or _binding(config, row) or _without_cable(config, row))
+        for table in _BINDINGS
+        for row in _awaited(config, table)
+    ]
+    # orchagent ticks rows off by key alone, so either table's row will do for both.
+    applied = {row.key for row, fault in faults if not fault}
+    # A fault of another kind is still reported, because the model does not leave its row out.
+    found += (
+        fault
+        for row, fault in faults
+        if not (row.key in applied and fault and fault.why == "unresolved")
+    )
     return tuple(dict.fromkeys(filter(None, found)))
 
 
@@ -186,6 +224,14 @@ def possible_stalls(part: Qos) -> tuple[Skipped, ...]:
     found += (
         Skipped(port.at(), "unsupported", "a port whose lanes and speed are left to its SKU")
         for port in config.rows("PORT")
-        if _left_to_the_sku(port) and _lists_lanes(config)
+        if _left_to_the_sku(port) and config.lists_lanes
+    )
+    # On 202411, buffermgrd handed such a profile on with no size, and orchagent exited.
+    found += (
+        Skipped(row.at("headroom_type"), "unsupported", "a profile that can end orchagent at boot")
+        for row in config.rows("BUFFER_PROFILE")
+        if config.dynamic_buffers
+        and row.text("headroom_type") == "dynamic"
+        and "size" not in row.row
     )
     return tuple(found)
