@@ -17,10 +17,11 @@ from chaos.fix.remedies.case import Case, Options, Remedy
 from twin.errors import InputError
 from twin.fabric.finding import Finding
 from twin.fabric.model import Fabric
+from twin.fabric.rules import RULES
 from twin.sonic.config import INDEXED_TABLES, PORT_TABLES, SHARED_TABLES
 
 _QOS_TABLES = (*PORT_TABLES, *INDEXED_TABLES, *SHARED_TABLES)
-# Each reads the copy and audits it, which takes about a fiftieth as long as the suites.
+# Each reads the copy and audits it. The limit keeps that to a few times what the suites take.
 _MOST_TRIALS = 150
 _MOST_SINGLES = 4
 
@@ -133,6 +134,9 @@ class Search:
         """
         before, done, failed = self.case.findings, len(self.steps), set[Finding]()
         self._causes.update(map(progress.cause_of, causes))
+        # What only traffic shows, such as a starved queue, may come from a row that is left out.
+        unaudited = (f for f in causes if f.rule in RULES and RULES[f.rule].family == "run")
+        self._causes.update(("dangling-reference", f.device) for f in unaudited)
         if causes:
             self.case = self._with(self.case, self.case.fabric)
             if self.case.findings == before:

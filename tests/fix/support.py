@@ -1,5 +1,6 @@
 import json
 import re
+from unittest import mock
 
 import twin
 from chaos.fix.correct import correct
@@ -30,9 +31,10 @@ def unjudged(topology):
 
 
 def corrected(path, out=None, **options):
-    """`twin fix` without the suites. Returns what it did, the copy, and the copy's errors."""
+    """`twin fix` with no suites and no plan. Returns what it did, the copy, and its errors."""
     out = out or path.with_name("fixed")
-    done = correct(path, out, Options(**options), unjudged)
+    with mock.patch("chaos.fix.correct.write_plan"):
+        done = correct(path, out, Options(**options), unjudged)
     left = audit(twin.load(out if path.is_dir() else out / path.name))
     return done, out, {finding.rule for finding in left if finding.severity == "error"}
 

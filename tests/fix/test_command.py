@@ -37,10 +37,12 @@ def test_from_no_qos_to_a_go(folder, tmp_path, sku):
 
 def test_what_only_the_suites_fail_is_corrected_or_proposed(folder, tmp_path):
     edit_config(folder, "leaf2", {"PFC_WD/Ethernet8/action": "alert", "ACL_RULE": None})
+    edit_config(folder, "leaf1", {"WRED_PROFILE/ROCE_ECN": None})
     done = cli("fix", folder, "--out", tmp_path / "fixed")
     made, _, proposed = done.stdout.partition("Proposed and not made")
     assert done.returncode == 1
     assert "~ PFC_WD Ethernet8  action: alert -> drop" in made
+    assert "+ WRED_PROFILE ROCE_ECN" in made
     assert "+ ACL_RULE SSH_ONLY|MANAGEMENT" in proposed
     assert "ACL_RULE" not in tables_of(tmp_path / "fixed", "leaf2")
 

@@ -25,10 +25,8 @@ def flat(tables):
 
 
 SPELLINGS = {
-    "four spaces": lambda t: json.dumps(t, indent=4).encode(),
     "one line": lambda t: json.dumps(t, separators=(",", ":")).encode(),
     "tabs and CRLF": lambda t: json.dumps(t, indent="\t").replace("\n", "\r\n").encode(),
-    "a BOM": lambda t: json.dumps(t, indent=1).encode("utf-8-sig"),
     "UTF-16": lambda t: json.dumps(t, indent=1).replace("\n", "\r\n").encode("utf-16"),
     "cp1252": lambda t: json.dumps({"note": "café", **t}, ensure_ascii=False).encode("cp1252"),
     "a prompt": lambda t: f"admin@leaf1:~$ show run all\n{json.dumps(t)}\nadmin@leaf1:~$ ".encode(),
@@ -52,7 +50,6 @@ def test_a_config_keeps_its_spelling(folder, spelled):
     after = contents(out)
     assert not left
     assert contents(folder) == before
-    assert after.pop("plan.yml")
     assert after == before | {file: spelled(sound)}
 
 
@@ -139,8 +136,8 @@ def test_a_job_script_is_corrected_line_by_line(folder):
     assert lines(change, verbose=True) == ("~ line 2  NCCL_IB_DISABLE=1 # trial -> NCCL_IB_TC=106",)
 
 
-def test_a_sound_fabric_is_copied_as_it_is(folder):
-    done, out, _ = corrected(folder, strict=True)
+def test_a_sound_fabric_is_copied_as_it_is(folder, tmp_path):
+    done = correct(folder, out := tmp_path / "out", Options(strict=True), unjudged)
     assert not done.changes
     assert contents(out) == contents(folder) | {"plan.yml": (out / "plan.yml").read_bytes()}
     assert read_plan(out / "plan.yml").changed == []

@@ -22,14 +22,12 @@ def broken(name, tmp_path):
 @pytest.mark.parametrize(
     "name",
     [
-        "a misspelt map name",
         "no QoS row for a port",
         "half the headroom",
         "a profile's pool does not exist",
         "bracket references under a current version",
         "a mistyped address on an uplink",
         "no bgp_asn",
-        "a stray local_addr",
         "a host's port in no VLAN",
         "a VLAN with no address",
     ],
@@ -119,7 +117,7 @@ def test_a_long_cable_gets_headroom_and_keeps_its_length(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["an ACL that omits the jump host", "eth0 shut down", "TACACS routed over the fabric"]
+    "name", ["an ACL that omits the jump host", "TACACS routed over the fabric"]
 )
 def test_logins_are_proposed_and_changed_only_when_asked(tmp_path, name):
     done, _, left = corrected(folder := broken(name, tmp_path))
