@@ -61,11 +61,15 @@ def _played(trial: Trial, senders: Sequence[str], receiver: str) -> list[Recordi
         # The real hash is not the twin's, so keep to the links that the real flows took.
         taken = [f for f in hashed if all((trial.roce_sent(e) or 0) > NOISE for e in f.path[1:])]
         flows += (taken or hashed)[:QUEUE_PAIRS]
-    size = 2 * plan.incast_bytes(flows) // QUEUE_PAIRS
-    return [
-        lab.run([flow.write(size, dcqcn=dcqcn) for flow in flows], stop_at_loss=True).recording
-        for dcqcn in (True, False)[: 1 + bool(signals.pauses(trial))]
-    ]
+    # A real trial lasts seconds, which is long enough for pauses to fill every buffer on the way.
+    crossed: dict[str, set[Endpoint]] = {}
+    for flow in flows:
+        crossed.setdefault(flow.src, set()).update(map(trial.fabric.peer, flow.path[:-1]))
+    held = max(sum(map(plan.xoff_bytes, ends)) for ends in crossed.values())
+    sizes = {True: 2 * plan.incast_bytes(flows)}
+    sizes |= {False: 4 * held} if signals.pauses(trial) else {}
+    runs = ([f.write(size // QUEUE_PAIRS, dcqcn=on) for f in flows] for on, size in sizes.items())
+    return [lab.run(writes, stop_at_loss=True).recording for writes in runs]
 
 
 def _whether(name: str, predicted: bool, measured: int | None, note: str) -> Figure:

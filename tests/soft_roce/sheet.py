@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import takewhile
 
 from tests.live.support import on
 from tests.support import cli, edit_config
@@ -49,7 +50,8 @@ class Sheet:
         command = [sys.executable, "-m", "chaos.cli", *words, "--lab", "--json"]
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         with subprocess.Popen(command, cwd=self.home, text=True, **pipes) as twin:
-            assert any("Run the traffic" in line for line in twin.stderr)
+            first = list(takewhile(lambda line: "Run the traffic" not in line, twin.stderr))
+            assert len(first) == 1, "".join(first)
             for step, seconds in steps.items():
                 self.send(step, seconds)
             out, said = twin.communicate("\n")

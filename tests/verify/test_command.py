@@ -13,6 +13,7 @@ import pytest
 
 from tests.inputs.importer.test_ssh import OneUser
 from tests.support import PILOT, cli, cli_json
+from tests.verify.conftest import incast
 from tests.verify.sessions import save, texts
 
 
@@ -25,10 +26,12 @@ def counters(pilot, tmp_path):
     return write
 
 
-def test_the_figures_of_the_model_agree_with_its_own_counters(counters, sound):
-    status, report = cli_json("verify", PILOT, *counters(sound))
+def test_the_figures_of_the_model_agree_with_its_own_counters(counters, pilot, sound):
+    long = incast(pilot, dcqcn=[False], size="12MB")
+    cnps = Counter({key: n for key, n in sound.items() if "cnp" in key[2]})
+    status, report = cli_json("verify", PILOT, *counters(long + cnps))
     assert (status, report["format"], report["verdict"]) == (0, 1, "pass")
-    assert [figure["agrees"] for figure in report["figures"]] == [True] * 7
+    assert [figure["agrees"] for figure in report["figures"]] == [True] * 9
 
 
 def test_it_says_where_the_model_was_wrong(counters, sound):
@@ -36,7 +39,7 @@ def test_it_says_where_the_model_was_wrong(counters, sound):
     done = cli("verify", PILOT, *counters(sound + deeper))
     wrong = " ".join(done.stdout.partition("Where the model was wrong:")[2].split())
     assert done.returncode == 0
-    assert wrong.startswith("Headroom at leaf1:Ethernet4, bytes: the model is too hopeful")
+    assert "Headroom at leaf1:Ethernet4, bytes: the model is too hopeful" in wrong
 
 
 @pytest.mark.parametrize(

@@ -3,14 +3,18 @@
 import json
 import re
 from collections import Counter
+from contextlib import contextmanager
+from types import SimpleNamespace
 
 import pytest
 
 from tests.support import configured
 from tests.verify.sessions import texts
+from twin.errors import LabError
 from twin.files.text import read_text
 from twin.inputs.counters.host import read_host
 from twin.inputs.counters.reading import Key
+from twin.inputs.counters.sessions import from_devices
 from twin.inputs.counters.switch import read_switch
 
 
@@ -120,3 +124,20 @@ def test_ethtool_for_two_interfaces():
     named = f"$ ethtool -S ens1\n{block.format(1)}$ ethtool -S ens2\n{block.format(2)}"
     for text in (named, block.format(1) + block.format(2)):
         assert list(read_host(text, "gpu1").counters.values()) == [1, 2]
+
+
+def test_a_session_that_breaks_off_is_tried_once_more_and_then_missing(pilot):
+    tries = Counter()
+
+    @contextmanager
+    def login(node):
+        tries[node] += 1
+        if node == "host2" or tries[node] == 1:
+            raise EOFError
+        yield SimpleNamespace(send_command=lambda *_, **__: "link rxe0/1 rcvd_seq_err 4")
+
+    found = from_devices(pilot, ["host1", "host2"], login)
+    assert (list(found.readings), list(found.missing)) == (["host1"], ["host2"])
+    assert tries == {"host1": 2, "host2": 2}
+    with pytest.raises(LabError, match="host2 stopped answering"):
+        from_devices(pilot, ["host2"], login)

@@ -26,6 +26,10 @@ Login = Callable[[str], AbstractContextManager[Shell]]
 _SUFFIXES = (".txt", ".log")
 
 
+class _BrokeOff(LabError):
+    pass
+
+
 @dataclass
 class Sessions:
     texts: dict[str, str] = field(default_factory=dict)
@@ -77,6 +81,8 @@ def _typed(shell: Shell, node: str, commands: Collection[str]) -> str:
 
 def from_devices(fabric: Fabric, nodes: Collection[str], login: Login) -> Sessions:
     """A device that cannot be read is missing. If none can, that is an error."""
+    from netmiko import NetmikoBaseException
+    from paramiko import SSHException
 
     def read(node: str) -> str | LabError:
         try:
@@ -86,9 +92,14 @@ def from_devices(fabric: Fabric, nodes: Collection[str], login: Login) -> Sessio
                 )
         except LabError as error:
             return error
+        except (NetmikoBaseException, SSHException, OSError, EOFError) as error:
+            return _BrokeOff(f"{node} stopped answering: {' '.join(str(error).split())[:200]}")
 
     with ThreadPoolExecutor(16) as pool:
         answers = dict(zip(nodes, pool.map(read, nodes), strict=True))
+        # A busy device may time out while many are being read.
+        again = [node for node, answer in answers.items() if isinstance(answer, _BrokeOff)]
+        answers |= zip(again, pool.map(read, again), strict=True)
     found = Sessions()
     for node, answer in answers.items():
         if isinstance(answer, str):

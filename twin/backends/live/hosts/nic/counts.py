@@ -16,7 +16,7 @@ def counts(recording: Recording) -> Counter[tuple[str, str]]:
     """By NIC and name. The two totals, which mlx5 lacks, have soft-RoCE's names."""
     fabric, found = recording.fabric, Counter[tuple[str, str]]()
     for port in recording.counters.ports:
-        if nic := fabric.nic_at.get(port.end):
+        if (nic := fabric.nic_at.get(port.end)) and nic.name in fabric.nics:
             found[nic.name, "sent_pkts"] += port.data_packets
     for c in recording.connections:
         found[c.dst, "rcvd_pkts"] += c.received
