@@ -149,8 +149,8 @@ def test_the_dynamic_model_needs_no_lookup_file(tmp_path):
     templates = configs(SPECTRUM, "buffers-mellanox4600c-t1-dynamic-remap-disabled.json")
     leaf = build(tmp_path, templates=templates, cable="5m")[0].switches["leaf1"]
     assert leaf.config.tables["BUFFER_PG"]["Ethernet0|3-4"] == {"profile": "NULL"}
-    # 1024 + (9100 + 631 + 819 + 25216) x (1 + 2 x 64 / 1088), up to a KiB
-    assert leaf.buffers.group("Ethernet0", 3).xoff == 41984
+    # 1024 + (9100 + 631 + 819 + 25216) x (1 + 2 x 128 / 1088), up to a KiB
+    assert leaf.buffers.group("Ethernet0", 3).xoff == 46080
 
 
 def test_a_whole_file_gives_its_speed_and_watchdog_but_not_its_identity(tmp_path):
