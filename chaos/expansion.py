@@ -12,6 +12,7 @@ from typing import Any
 
 from chaos.faults import Fault
 from chaos.traffic import Traffic
+from chaos.traffic.schedule import AmongRanks
 from twin.errors import InputError
 from twin.fabric.model import Fabric
 from twin.files import limits
@@ -21,6 +22,8 @@ from twin.run.transfer import Transfer
 from twin.run.work import CutNvlink
 
 Item = Traffic | Fault | Transfer
+MOST_LISTED = 10_000
+"""A job with more transfers than this is summarised by step."""
 # The options of the library's own traffic and faults that take one node.
 _ONE_NODE = ("host", "node", "switch", "a", "b", "src", "dst", "receiver", "target")
 
@@ -35,7 +38,7 @@ def _named_in_errors(item: Item) -> Iterator[None]:
 
 def _for_each_node(item: Any) -> Sequence[Item]:
     """A copy of the item for each node, where it has a range in place of one name."""
-    if not type(item).__module__.startswith(("chaos.traffic.", "chaos.faults.")):
+    if not _is_ours(item):
         return [item]
     given = {name: getattr(item, name, None) for name in _ONE_NODE}
     with _named_in_errors(item):
@@ -66,9 +69,28 @@ def _position(after: int, start: int, earlier: Sequence[int]) -> int:
     return earlier[after] if after < len(earlier) else start + after
 
 
+def _in_steps(job: AmongRanks, fabric: Fabric, rng: Random) -> list[Transfer]:
+    """A job's transfers, marked as equal steps. Of a long job, only the first step's."""
+    once, steps = job._one_step()
+    own = once.transfers(fabric, rng)
+    if steps == 1 or not own or not own[0].operation:
+        return own
+    if len(own) * steps <= MOST_LISTED:
+        own = job.transfers(fabric, rng)
+    operations = {id(t.operation): t.operation for t in own if t.operation}
+    marked = replace(next(iter(operations.values())).job, equal_steps=steps)
+    operations = {key: replace(operation, job=marked) for key, operation in operations.items()}
+    return [replace(t, operation=operations[id(t.operation)]) for t in own]
+
+
+def _is_ours(item: object) -> bool:
+    return type(item).__module__.startswith(("chaos.traffic.", "chaos.faults."))
+
+
 def expand(
-    fabric: Fabric, items: Iterable[Item | Iterable[Item]], seed: int
+    fabric: Fabric, items: Iterable[Item | Iterable[Item]], seed: int, *, in_steps: bool = False
 ) -> tuple[list[Transfer], list[Action]]:
+    """`in_steps` is for a backend that can play a job from its first step alone."""
     # Each item, with the number of the list that it is in. Those in none count as one list.
     flat: list[tuple[int, Item]] = []
     for number, given in enumerate(items):
@@ -86,6 +108,8 @@ def expand(
                 actions += item.actions(fabric)
     transfers: list[Transfer] = []
     rng, placed = Random(seed), _without_cut_nvlinks(fabric, actions)
+    # A transfer may wait for any of a job's, which must then all be there.
+    in_steps &= not any(isinstance(item, Transfer) and item.after for _, item in flat)
     lists: dict[int, tuple[int, list[int]]] = {}
     for position, (number, item) in enumerate(flat):
         start, earlier = lists.setdefault(number, (len(transfers), []))
@@ -95,9 +119,12 @@ def expand(
             transfers.append(item if after == item.after else replace(item, after=after))
             continue
         with _named_in_errors(item):
-            own = (
-                item.transfers(placed, rng) if isinstance(item, Traffic) else item.transfers(placed)
-            )
+            if in_steps and isinstance(item, AmongRanks) and _is_ours(item):
+                own = _in_steps(item, placed, rng)
+            elif isinstance(item, Traffic):
+                own = item.transfers(placed, rng)
+            else:
+                own = item.transfers(placed)
         first = len(transfers)
         transfers += [
             replace(t, after=tuple(first + n for n in t.after), qp=t.qp and f"{position}:{t.qp}")

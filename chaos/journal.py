@@ -50,6 +50,8 @@ class Journal:
             "fault_drops": sum(d.packets for d in recording.drops if d.roce and d.excused),
             "other_drops": sum(drop.packets for drop in recording.drops if not drop.roce),
             "data_packet_hops": recording.data_packet_hops,
+            "packets": recording.ledger.sent,
+            "skipped_packets": recording.skipped_packets,
         }
         peaks = {
             "peak_buffer_bytes": recording.peak_buffer_bytes,
@@ -114,6 +116,11 @@ def show_warning(check: dict[str, str]) -> str:
     return plain(f"{check['name']} ({check['verdict']}): {check['summary']}. {check['warning']}")
 
 
+def _show_skipped(skipped: int, packets: int) -> str:
+    # Rounded down, since some packets are always played.
+    return f", {1000 * skipped // packets / 10}% of packets skipped" if skipped else ""
+
+
 def show_evidence(evidence: dict[str, int]) -> str:
     """A report's `evidence`, as one line."""
     if not evidence:
@@ -125,4 +132,5 @@ def show_evidence(evidence: dict[str, int]) -> str:
         f"peak buffer {show_bytes(evidence['peak_buffer_bytes'])}, "
         f"{count(evidence['pause_frames'], 'pause')}, {count(evidence['ecn_marks'], 'mark')}, "
         f"{drops}, longest stall {show_time(evidence['longest_stall_ns'] * 1000)}"
+        + _show_skipped(evidence.get("skipped_packets", 0), evidence.get("packets", 0))
     )

@@ -20,6 +20,7 @@ from chaos.journal import Journal, show_evidence
 from chaos.traffic.base import Time
 from chaos.verdict import Failed, Result, Results, Unproven, Verdict, as_warning, worst
 from twin.audit.assumptions import assumptions
+from twin.backends.sim import Sim
 from twin.errors import InputError
 from twin.fabric.access import oob_unreachable_reason
 from twin.fabric.model import Fabric
@@ -33,9 +34,9 @@ if TYPE_CHECKING:
     from netmiko import BaseConnection
 
 
-def _replayed(run: Recording, fabric: Fabric) -> Recording:
+def _replayed(run: Recording, mode: str, fabric: Fabric) -> Recording:
     """The same scenario on another fabric, in `sim`."""
-    played = twin.open(fabric).play(run.transfers, run.actions, run.seed, run.until_ps)
+    played = twin.open(fabric, mode=mode).play(run.transfers, run.actions, run.seed, run.until_ps)
     return measured(run.transfers, played)
 
 
@@ -55,7 +56,8 @@ class Run:
         """Return a Run that judges a recording again, such as one from `Recording.load`."""
         lab = Lab(twin.open(recording.fabric), seed=recording.seed)
         lab.journal.add(recording)
-        return cls(lab, recording, partial(_replayed, recording))
+        mode = "fast" if recording.skipped_packets else "exact"
+        return cls(lab, recording, partial(_replayed, recording, mode))
 
     def __repr__(self) -> str:
         return f"<Run on {self.recording.backend}, seed {self.recording.seed}>"
@@ -128,6 +130,11 @@ class Lab:
         return self._backend.name
 
     @property
+    def mode(self) -> str:
+        """Whether runs skip calm stretches: `exact`, `fast` or `auto`. See `twin.open`."""
+        return self._backend.mode if isinstance(self._backend, Sim) else "exact"
+
+    @property
     def fabric(self) -> Fabric:
         """The fabric under test."""
         return self._backend.fabric
@@ -167,7 +174,8 @@ class Lab:
 
     def model(self, fabric: Fabric) -> Lab:
         """A lab that simulates another fabric. Its runs and results go into this test's report."""
-        other = Lab(twin.open(fabric, timelines=self._backend.timelines), seed=self._base_seed)
+        backend = twin.open(fabric, timelines=self._backend.timelines, mode=self.mode)
+        other = Lab(backend, seed=self._base_seed)
         other.seed, other.journal = self.seed, self.journal
         return other
 
@@ -190,15 +198,15 @@ class Lab:
         """
         seed, limit = self.seed if seed is None else seed, time_ps(until, "until")
         fabric = self.fabric
-        transfers, actions = expand(fabric, items, seed)
-        announce(fabric, transfers, limit, live=self.backend != "sim")
+        transfers, actions = expand(fabric, items, seed, in_steps=isinstance(self._backend, Sim))
+        announce(fabric, transfers, limit, live=self.backend != "sim", mode=self.mode)
         # A backend that a user wrote need not know this option.
         options = {"stop_at_loss": True} if stop_at_loss else {}
         played = self._backend.play(transfers, actions, seed, limit, **options)
         recording = measured(transfers, played)
         recording = replace(recording, transfers=tuple(transfers), until_ps=limit)
         self.journal.add(recording)
-        return Run(self, recording, partial(_replayed, recording))
+        return Run(self, recording, partial(_replayed, recording, self.mode))
 
     def audit(self) -> list[Result]:
         """The results of the static audit, as `twin check` gives them. No traffic is sent."""

@@ -45,7 +45,7 @@ def _job(job: Progress) -> dict[str, Any]:
                 "kind": c.kind,
                 "bytes": c.size,
                 "ranks": c.ranks,
-                "count": len(alike),
+                "count": c.steps,
                 "time_ns": ns(c.time_ps),
                 "algbw": round(c.algbw, 3),
                 "busbw": round(c.busbw, 3),
@@ -95,6 +95,7 @@ def observed(recording: Recording) -> dict[str, Any]:
                 "completion_ns": ns(flow.completion_ps),
                 "resent_packets": flow.resent_packets,
                 "longest_stall_ns": ns(flow.longest_stall_ps),
+                "steps": flow.steps,
             }
             for flow in recording.flows
         ],
@@ -109,6 +110,7 @@ def observed(recording: Recording) -> dict[str, Any]:
         "ecn_marks": recording.ecn_marks,
         "data_packet_hops": recording.data_packet_hops,
         "longest_stall_ns": ns(recording.longest_stall_ps),
+        "skipped": round(recording.skipped, 6),
         "ledger": vars(recording.ledger),
         "digest": recording.digest,
     }

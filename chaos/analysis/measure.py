@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import NamedTuple
 
 from chaos.analysis.ideal import Ideal, Played
 from twin.fabric import wire
@@ -13,10 +14,10 @@ from twin.fabric.finding import Finding
 from twin.fabric.islands import no_cable, on_separate_rails
 from twin.fabric.model import Fabric
 from twin.run.flow import FLUSHED, SUCCESS, Flow
-from twin.run.job import Job, Operation
+from twin.run.job import Job, Operation, Steps
 from twin.run.progress import Collective, Latency, Progress, Service
 from twin.run.recording import Recording
-from twin.run.transfer import Transfer
+from twin.run.transfer import Transfer, repeating
 from twin.units import wire_ps
 
 Operations = list[tuple[Operation, list[Played]]]
@@ -24,16 +25,40 @@ _TIMED = "compute and NVLink, as fixed times"
 _PACED = "NCCL's channels, windows and delays, with its constants for Hopper GPUs"
 
 
-def _by_job(transfers: Sequence[Transfer], recording: Recording) -> Iterable[Operations]:
-    flows, work = iter(recording.flows), iter(recording.work)
-    found: dict[int, Operations] = {}
-    for position, transfer in enumerate(transfers):
+class _Ran(NamedTuple):
+    """One job's operations. Of a long job, only those of the steps that the recording lists."""
+
+    operations: Operations
+    steps: Steps | None
+
+
+def _listed(transfers: Sequence[Transfer], recording: Recording) -> Iterator[tuple[int, int]]:
+    """The position of each outcome's transfer, and for a long job its step, or else -1."""
+    long = (job.first for job in repeating(transfers) if job.first == job.whole)
+    start = 0
+    for first, steps in zip(long, recording.steps, strict=False):
+        yield from ((position, -1) for position in range(start, first.start))
+        yield from ((position, step) for step, _ in steps.listed for position in first)
+        start = first.stop
+    yield from ((position, -1) for position in range(start, len(transfers)))
+
+
+def _by_job(transfers: Sequence[Transfer], recording: Recording) -> Iterable[_Ran]:
+    flows, work, long = iter(recording.flows), iter(recording.work), iter(recording.steps)
+    found: dict[int, _Ran] = {}
+    latest: dict[int, tuple[int, int]] = {}
+    for position, step in _listed(transfers, recording):
+        transfer = transfers[position]
         played = Played(position, transfer, next(work) if transfer.local else next(flows))
         if operation := transfer.operation:
             # Jobs are told apart by identity, because two jobs of one run may be equal.
-            own = found.setdefault(id(operation.job), [])
-            if not own or own[-1][0] is not operation:
-                own.append((operation, []))
+            job = id(operation.job)
+            if job not in found:
+                found[job] = _Ran([], None if step < 0 else next(long))
+            own = found[job].operations
+            if latest.get(job) != (id(operation), step):
+                latest[job] = id(operation), step
+                own.append((replace(operation, step=step) if step > 0 else operation, []))
             own[-1][1].append(played)
     return found.values()
 
@@ -49,15 +74,18 @@ def _ended(played: Sequence[Played]) -> int | None:
     return max(p.outcome.end_ps or 0 for p in played)
 
 
-def _stragglers(operations: Operations, end_ps: int) -> tuple[tuple[str, float], ...]:
+def _stragglers(
+    operations: Operations, end_ps: int, stands_for: Mapping[int, int]
+) -> tuple[tuple[str, float], ...]:
     planned: Counter[str] = Counter()
     taken: Counter[str] = Counter()
     for operation, played in operations:
         for _, transfer, work in played if operation.kind == "compute" else ():
             if work.start_ps is not None and transfer.lasts_ps:
                 lasted = (work.end_ps or end_ps) - work.start_ps
-                planned[transfer.src] += transfer.lasts_ps
-                taken[transfer.src] += max(lasted, transfer.lasts_ps)
+                times = stands_for.get(operation.step, 1)
+                planned[transfer.src] += times * transfer.lasts_ps
+                taken[transfer.src] += times * max(lasted, transfer.lasts_ps)
     slow = [(name, taken[name] / time) for name, time in planned.items() if taken[name] > time]
     return tuple(sorted(slow, key=lambda pair: -pair[1]))
 
@@ -82,38 +110,48 @@ def _utilisation(recording: Recording, names: Sequence[str], lasted_ps: int) -> 
     return min(1.0, busy / len(names) / max(1, lasted_ps))
 
 
-def _progress(recording: Recording, job: Job, operations: Operations, lasted_ps: int) -> Progress:
+def _progress(recording: Recording, job: Job, ran: _Ran, lasted_ps: int) -> Progress:
+    operations, stands_for = ran.operations, dict(ran.steps.listed if ran.steps else ())
     every = [one for _, played in operations for one in played]
     flows, start = _flows(every), every[0].transfer.start_ps
     failed = (flow for flow in flows if flow.status not in (None, SUCCESS, FLUSHED))
     error = min(failed, key=lambda flow: flow.end_ps or 0, default=None)
     end = (error.end_ps if error else _ended(every)) or recording.end_ps
-    ideal, collectives = Ideal(recording.fabric), []
+    ideal, collectives, nvlink_bytes = Ideal(recording.fabric), [], 0
     steps: dict[int, list[Played]] = {}
+    spans: dict[int, tuple[int, int]] = {}
     ideal_ends: dict[int, int] = {}
     for operation, played in operations:
-        first, last = ideal.span(played)
+        if played[0].position not in spans:
+            spans[played[0].position] = ideal.span(played)
+        (first, last), times = spans[played[0].position], stands_for.get(operation.step, 1)
         steps.setdefault(operation.step, []).extend(played)
         ideal_ends[operation.step] = max(last, ideal_ends.get(operation.step, 0))
         if operation.size:
             began, ended = played[0].outcome.start_ps, _ended(played)
             time = 0 if began is None else max(0, (ended or end) - began)
-            shape = operation.kind, operation.size, operation.ranks
-            collectives.append(Collective(*shape, time, last - first, bool(ended), _flows(played)))
-    ends = [at for at in map(_ended, steps.values()) if at is not None]
+            shape, own = (operation.kind, operation.size, operation.ranks), _flows(played)
+            collectives.append(Collective(*shape, time, last - first, bool(ended), own, times))
+            copied = (t.size for _, t, how in played if t.local and how.status == SUCCESS)
+            nvlink_bytes += times * sum(copied)
+    if ran.steps:
+        ends, ideal_times = list(ran.steps.ends_ps), (ideal_ends[0] - start,) * job.equal_steps
+    else:
+        ends = [at for at in map(_ended, steps.values()) if at is not None]
+        ideal_times = tuple(b - a for a, b in pairwise([start, *ideal_ends.values()]))
     saved = len(ends) - len(ends) % job.checkpoint_every if job.checkpoint_every else 0
     return Progress(
         name=job.name,
         ranks=job.ranks,
         elapsed_ps=max(0, end - start),
         step_ps=tuple(b - a for a, b in pairwise([start, *ends])),
-        ideal_step_ps=tuple(b - a for a, b in pairwise([start, *ideal_ends.values()])),
+        ideal_step_ps=ideal_times,
         kept_steps=saved if error else len(ends),
         error=error,
         utilisation=_utilisation(recording, job.ranks, lasted_ps),
         collectives=tuple(collectives),
-        nvlink_bytes=sum(t.size for _, t, how in every if t.local and how.status == SUCCESS),
-        stragglers=_stragglers(operations, recording.end_ps),
+        nvlink_bytes=nvlink_bytes,
+        stragglers=_stragglers(operations, recording.end_ps, stands_for),
         warnings=_warnings(recording.fabric, job, flows),
     )
 
@@ -146,18 +184,18 @@ def _service(recording: Recording, job: Job, operations: Operations) -> Service:
         first_token=_latency(firsts, recording.end_ps),
         per_token=_latency(later, recording.end_ps),
         flows=flows,
-        stragglers=_stragglers(operations, recording.end_ps),
+        stragglers=_stragglers(operations, recording.end_ps, {}),
         warnings=_warnings(recording.fabric, job, flows),
     )
 
 
-def _named(jobs: Iterable[Operations]) -> Iterator[tuple[Job, Operations]]:
+def _named(jobs: Iterable[_Ran]) -> Iterator[tuple[Job, _Ran]]:
     seen: Counter[str] = Counter()
-    for operations in jobs:
-        job = operations[0][0].job
+    for ran in jobs:
+        job = ran.operations[0][0].job
         seen[job.name] += 1
         name = job.name if seen[job.name] == 1 else f"{job.name} {seen[job.name]}"
-        yield replace(job, name=name), operations
+        yield replace(job, name=name), ran
 
 
 def measured(transfers: Sequence[Transfer], recording: Recording) -> Recording:
@@ -172,11 +210,11 @@ def measured(transfers: Sequence[Transfer], recording: Recording) -> Recording:
     last = max(recording.end_ps if at is None else at for at in ends)
     lasted = last - min(transfer.start_ps for transfer in transfers)
     jobs, services = [], []
-    for job, operations in _named(_by_job(transfers, recording)):
-        if operations[0][0].kind == "request":
-            services.append(_service(recording, job, operations))
+    for job, ran in _named(_by_job(transfers, recording)):
+        if ran.operations[0][0].kind == "request":
+            services.append(_service(recording, job, ran.operations))
         else:
-            jobs.append(_progress(recording, job, operations, lasted))
+            jobs.append(_progress(recording, job, ran, lasted))
     timed = any(transfer.lasts_ps for transfer in transfers)
     paced = any(transfer.stream for transfer in transfers)
     modelled = recording.basis["modelled"] + (_TIMED,) * timed + (_PACED,) * paced

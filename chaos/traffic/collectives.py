@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import pairwise
 from random import Random
 
 from chaos.traffic import nccl
-from chaos.traffic.base import Hosts, Size, check_range
+from chaos.traffic.base import Hosts, Size, Traffic, check_range
 from chaos.traffic.ranks import rank_names
 from chaos.traffic.schedule import MOST_TRANSFERS, AmongRanks, Schedule
 from twin.errors import unknown
@@ -28,6 +28,10 @@ class _Collective(AmongRanks):
 
     @abstractmethod
     def once(self, schedule: Schedule, ranks: Sequence[str], size: int) -> None: ...
+
+    def _one_step(self) -> tuple[Traffic, int]:
+        check_range("iterations", self.iterations, 1, MOST_TRANSFERS)
+        return replace(self, iterations=1), self.iterations
 
     def transfers(self, fabric: Fabric, chance: Random) -> list[Transfer]:
         check_range("iterations", self.iterations, 1, MOST_TRANSFERS)

@@ -15,7 +15,8 @@ from twin.run.stream import Stream
 from twin.run.transfer import Transfer
 from twin.units import SECOND
 
-MOST_TRANSFERS = 1_000_000
+MOST_TRANSFERS = 10_000_000
+"""In memory at once. That is one step's, where a job is played a step at a time."""
 _STRIPE_BYTES = 128
 Positions = tuple[int, ...]
 
@@ -33,10 +34,14 @@ class AmongRanks(Traffic):
         super().__post_init__()
         check_range("qps", self.qps, 1, 128)
 
+    def _one_step(self) -> tuple[Traffic, int]:
+        """The same job with a single step, and how many it has."""
+        return self, 1
+
 
 def too_many() -> InputError:
-    problem = f"it comes to more than {MOST_TRANSFERS:,} transfers"
-    return InputError("", problem, "Use fewer ranks, steps, requests or queue pairs.")
+    problem = f"it comes to more than {MOST_TRANSFERS:,} transfers at once"
+    return InputError("", problem, "Use fewer ranks, microbatches, requests or queue pairs.")
 
 
 class Schedule:
@@ -148,6 +153,8 @@ class Schedule:
     def all_to_all(self, ranks: Sequence[str], size: int) -> None:
         if (n := len(ranks)) < 2:
             return
+        if n * (n - 1) > MOST_TRANSFERS:
+            raise too_many()
         start, op = self._ready(ranks), Operation(self._job, self._step, "all_to_all", size, n)
         peers = {rank: len(own) - 1 for own in self._layout.by_domain(ranks) for rank in own}
         chunk = max(1, size // n)

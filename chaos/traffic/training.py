@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from random import Random
 from typing import Literal
 
-from chaos.traffic.base import Hosts, Size, Time, check_range
+from chaos.traffic.base import Hosts, Size, Time, Traffic, check_range
 from chaos.traffic.ranks import Layout, rank_names
 from chaos.traffic.schedule import MOST_TRANSFERS, AmongRanks, Positions, Schedule
 from twin.errors import InputError, unknown
@@ -63,6 +63,9 @@ class TrainingJob(AmongRanks):
         time_ps(self.compute, "compute")
         for name in ("gradients", "activations", *["experts"] * (self.experts is not None)):
             size_bytes(getattr(self, name), name)
+
+    def _one_step(self) -> tuple[Traffic, int]:
+        return replace(self, steps=1), self.steps
 
     def _given(self) -> dict[str, int | None]:
         return {"data": self.data, "tensor": self.tensor, "pipeline": self.pipeline}

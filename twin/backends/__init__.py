@@ -14,6 +14,15 @@ if TYPE_CHECKING:
 
 LIVE_BACKENDS = ("netns", "containerlab")
 BACKENDS = ("sim", *LIVE_BACKENDS)
+MODES = ("exact", "fast", "auto")
+
+
+def check_mode(mode: str, backend: str = "sim") -> None:
+    if mode not in MODES:
+        raise unknown("", "mode", mode, MODES)
+    if mode == "fast" and backend in LIVE_BACKENDS:
+        problem = f"a lab on {backend} plays every packet, so it has no fast mode"
+        raise InputError("mode", problem, "Leave the mode out, or use the sim backend.")
 
 
 def open(
@@ -26,18 +35,22 @@ def open(
     configs: str | os.PathLike[str] | None = None,
     reference_configs: bool = False,
     template: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None = None,
+    mode: str = "auto",
 ) -> Backend:
     """Return a backend that runs a fabric, given as a `Fabric` or as a path. Use it in `with`.
 
     `backend` is `sim`, `netns` or `containerlab`. With `timelines`, recordings include `samples`.
     In a live lab, `switches` is `sonic-vs` or `stand-in`, and `hosts` is `scapy` or `soft-roce`.
     `configs`, `reference_configs` and `template` apply to a path, as in `twin.load`.
+    In `sim`, the `mode` `exact` plays every packet, and `fast` skips those of calm stretches.
+    `auto` is exact for short runs and fast for long ones. A live lab always plays every packet.
     """
     from twin.backends.live.client.options import LabOptions
     from twin.inputs.loader import load
 
     if backend not in BACKENDS:
         raise unknown("", "backend", backend, BACKENDS)
+    check_mode(mode, backend)
     options = LabOptions(switches, hosts)
     options.check(backend)
     if isinstance(fabric, str | os.PathLike):
@@ -53,4 +66,4 @@ def open(
         return open_live(fabric, backend, timelines, options)
     from twin.backends.sim import Sim
 
-    return Sim(fabric, timelines=timelines)
+    return Sim(fabric, timelines=timelines, mode=mode)

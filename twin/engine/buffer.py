@@ -62,6 +62,10 @@ class Occupancy:
         free = self.pool.size - self.pool.used
         return free << self.alpha if self.alpha >= 0 else free >> -self.alpha
 
+    def room(self) -> i64:
+        """The most that it could hold, with the pool as full as it is now."""
+        return self.reserved + min(self.threshold(), self.shared + self.pool.most - self.pool.used)
+
     def take(self, charge: i64) -> bool:
         used = self.used + charge
         more = used - self.reserved - self.shared

@@ -75,6 +75,8 @@ class RateControl(Event):
         if p.paper or self.time_stage:
             self.target = self.rate
         self.rate = max(p.floor, self.rate * (1.0 - self.alpha / 2.0))
+        if self.sender.nic.fluid is not None:
+            self.sender.nic.fluid.forward.note_cut(self.alpha / 2.0)
         self.last_cut = self.clock.now
         self.time_stage = 0
         self.byte_stage = 0

@@ -40,6 +40,9 @@ class Flow(Event):
         """One of its packets has reached the address that it was sent to."""
         raise NotImplementedError
 
+    def suffer(self) -> None:
+        """One of its packets was lost, or seems to have been."""
+
 
 @final
 class Workload:
@@ -160,6 +163,9 @@ class Sender(Flow):
     def offer(self) -> None:
         """Join the NIC's transmit queue, now or when pacing allows, if there is data to send."""
         if self.in_line or self.current is None:
+            return
+        fluid = self.nic.fluid
+        if fluid is not None and fluid.takes(self):
             return
         if self.place != IDLE:
             self.clock.cancel(self)

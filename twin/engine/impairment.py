@@ -26,6 +26,10 @@ class Impairment:
         self.delay: i64 = 0
         self.last_arrival: i64 = 0
 
+    def active(self) -> bool:
+        slowed = self.ps_per_kib > 0 or self.delay > 0
+        return slowed or self.silent or self.bit_error_rate > 0.0
+
     def arrival(self, undelayed: i64) -> i64:
         """When a frame arrives. Frames stay in order when an added delay is removed."""
         self.last_arrival = max(self.last_arrival, undelayed + self.delay)

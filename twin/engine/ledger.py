@@ -60,6 +60,7 @@ class Ledger:
         self.losses: list[Loss] = []
         self.open: dict[tuple[int, str], Loss] = {}
         self.spare: Packet | None = None
+        self.tracing = False  # the packet only finds out its path, and is not really sent
 
     def issue(self, flow: Flow, port: Port, kind: i64, size: i64) -> Packet:
         packet = self.spare
@@ -86,12 +87,15 @@ class Ledger:
         self.spare = packet
 
     def recall(self, packet: Packet) -> None:
-        """Take back a packet that never left its NIC."""
+        """Take back a packet that never reached a cable."""
         self.sent -= 1
         packet.behind = self.spare
         self.spare = packet
 
     def drop(self, packet: Packet, port: Port, reason: str) -> None:
+        if self.tracing:
+            return
+        packet.flow.suffer()
         key = (int(port.index << 8 | packet.priority << 4 | packet.kind), reason)
         loss = self.open.get(key)
         if loss is None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Final, final
+from typing import TYPE_CHECKING, Final, final
 
 from mypy_extensions import i64
 
@@ -13,6 +13,9 @@ from twin.engine.ledger import MTU, NIC_FULL, NO_ROUTE, PKEY, Ledger
 from twin.engine.packet import ACK, BEST_EFFORT, CNP, DATA, ETHERNET_BYTES, Fifo, Packet
 from twin.engine.port import Port
 from twin.engine.scheduler import Scheduler
+
+if TYPE_CHECKING:
+    from twin.engine.fluid_nic import FluidNic
 
 EQUAL_WEIGHT: Final = 16
 
@@ -94,6 +97,7 @@ class Nic(Port):
     def __init__(self, ledger: Ledger, index: i64, address: i64) -> None:
         super().__init__(ledger, index)
         self.settles = -1
+        self.fluid: FluidNic | None = None
         self.unpaid: i64 = 0  # what the last packet out of its receive buffer owed
         self.address: i64 = address
         self.priority_of = bytes(64)  # by DSCP
@@ -123,6 +127,8 @@ class Nic(Port):
 
     def send(self, packet: Packet) -> None:
         """Send a packet ahead of the flows of its priority."""
+        if self.fluid is not None and packet.kind > CNP:
+            self.fluid.disturb()
         packet.owed += self.unpaid
         urgent = self.lanes[packet.priority].urgent
         if packet.kind == ACK and urgent.length:
@@ -197,7 +203,8 @@ class Nic(Port):
         self.scheduler.charge(packet.size)
         return packet
 
-    def receive(self, packet: Packet) -> None:
+    def accepts(self, packet: Packet) -> bool:
+        """If not, the packet has been dropped."""
         packet.priority = self.priority_of[packet.dscp]
         if packet.destination != self.address:
             self.ledger.drop(packet, self, NO_ROUTE)
@@ -205,7 +212,14 @@ class Nic(Port):
             self.ledger.drop(packet, self, MTU)
         elif packet.flow.pkey != self.usual_pkey and not self._admits(packet):
             self.ledger.drop(packet, self, PKEY)
-        elif self.receive_buffer is not None and packet.kind in (DATA, BEST_EFFORT):
+        else:
+            return True
+        return False
+
+    def receive(self, packet: Packet) -> None:
+        if not self.accepts(packet):
+            return
+        if self.receive_buffer is not None and packet.kind in (DATA, BEST_EFFORT):
             self.receive_buffer.accept(packet)
         else:
             self.hand_over(packet)
@@ -224,6 +238,8 @@ class Nic(Port):
 
     def pause_changed(self) -> None:
         self.blocked = self.pfc.paused & self.lossless
+        if self.fluid is not None and self.pfc.paused:
+            self.fluid.strain()
         self.kick()
 
     def review_pause(self) -> None:

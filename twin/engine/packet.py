@@ -20,7 +20,8 @@ CNP: Final = 3
 BEST_EFFORT: Final = 4
 PROBE: Final = 5
 REPLY: Final = 6
-KINDS: Final = ("data", "ack", "ack", "cnp", "best_effort", "management", "management")
+BACKLOG: Final = 7  # skipped data that is still in a queue when its port goes back to packets
+KINDS: Final = ("data", "ack", "ack", "cnp", "best_effort", "management", "management", "data")
 
 NOT_ECT: Final = 0
 ECT: Final = 2

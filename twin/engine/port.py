@@ -13,7 +13,7 @@ from mypy_extensions import i64
 from twin.engine.clock import IDLE, Event
 from twin.engine.impairment import CORRUPTED, CUT_OFF, VANISHED, Impairment
 from twin.engine.ledger import BIT_ERRORS, LINK_DOWN, SILENT_LOSS, Ledger
-from twin.engine.packet import DATA, GAP_BYTES, Packet
+from twin.engine.packet import BACKLOG, DATA, GAP_BYTES, Packet
 from twin.engine.pfc import PAUSE_BYTES, PauseFrame, Pfc
 
 
@@ -104,11 +104,14 @@ class Port(Event):
         assert peer is not None
         self.sending = False
         self.busy_until = now + self.wire_time(packet.size + GAP_BYTES)
-        self.tx_packets += 1
-        self.tx_bytes += packet.size
         if packet.kind == DATA:
             self.data_packets += 1
             self.last_data = now
+        elif packet.kind == BACKLOG:
+            self._end_backlog(packet)
+            return
+        self.tx_packets += 1
+        self.tx_bytes += packet.size
         if self.tap is not None:
             self.tap(self, packet)
         packet.port = peer
@@ -123,6 +126,12 @@ class Port(Event):
             arrival += packet.owed
         self.clock.schedule(packet, arrival)
         self._go_on()
+
+    def _end_backlog(self, packet: Packet) -> None:
+        """It has taken its turn on the link, and its journey was counted when it was skipped."""
+        self._go_on()
+        packet.flow.deliver(packet, self)
+        self.ledger.recall(packet)
 
     def _go_on(self) -> None:
         if self.backlog & ~self.blocked or self.pause_due:

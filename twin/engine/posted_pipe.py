@@ -9,6 +9,7 @@ from mypy_extensions import i64
 
 from twin.engine.flow import FLUSHED, SUCCESS, UNFINISHED, Message, Sender
 from twin.engine.pipe import CLEARED, WRITTEN, Pacing, Pipe
+from twin.engine.rc import Connection
 
 CLEAR_TO_SEND_BYTES: Final = 64
 
@@ -21,12 +22,14 @@ class PostedPipe(Pipe):
         super().__init__(back.clock, pacing)
         self.totals = totals
         self.back = back
+        if isinstance(back, Connection):
+            back.signals = True
         self.open: dict[Message, int] = {}  # unfinished writes, and the total that each counts in
         self.completed: list[int] = [0] * len(totals)
         # For each total, whether its first error, or else its longest stall, was a clear-to-send's.
         self.held_back: list[bool] = [False] * len(totals)
         self.errors: dict[int, int] = {}
-        self.on_end: Callable[[Message], None] = self.ended
+        self.on_end: Callable[[Message], None] | None = self.ended
 
     def begin(self, gate: Message) -> None:
         """What its transfers waited for has ended."""
@@ -95,6 +98,8 @@ class PostedPipe(Pipe):
                 total.finish(self.errors.get(index, usual))
 
     def close(self) -> None:
-        """The run is over, so count the writes that never completed."""
+        """Count the writes that never completed, and let go of all that would keep it in memory."""
         for message in list(self.open):
             self._count(message)
+        self.inputs, self.outputs = [], []
+        self.on_end = None

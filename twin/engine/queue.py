@@ -6,7 +6,7 @@ from typing import final
 
 from mypy_extensions import i64
 
-from twin.engine.buffer import Occupancy, Pool
+from twin.engine.buffer import Occupancy, Pool, PriorityGroup
 from twin.engine.clock import NEVER
 from twin.engine.ecn import Wred
 from twin.engine.packet import Packet
@@ -39,24 +39,29 @@ class Queue(Occupancy):
         self.parts = parts
         self.sliced = True
 
-    def _part(self, packet: Packet) -> Occupancy:
-        group = packet.group
-        return self.parts[0 if group is None else group.row]
+    def part(self, group: PriorityGroup | None) -> Occupancy:
+        """Where it counts what came in by this priority group."""
+        return self.parts[0 if group is None or not self.sliced else group.row]
+
+    def hold(self, group: PriorityGroup | None, charge: i64) -> bool:
+        if not self.part(group).take(charge):
+            return False
+        if self.sliced:
+            self.used += charge
+            self.peak = max(self.peak, self.used)
+        return True
+
+    def free(self, group: PriorityGroup | None, charge: i64) -> None:
+        self.part(group).give(charge)
+        if self.sliced:
+            self.used -= charge
 
     def admit(self, packet: Packet) -> bool:
-        if not self.sliced:
-            return self.take(packet.charge)
-        if not self._part(packet).take(packet.charge):
-            return False
-        self.used += packet.charge
-        if self.used > self.peak:
-            self.peak = self.used
-        return True
+        return self.hold(packet.group, packet.charge) if self.sliced else self.take(packet.charge)
 
     def release(self, packet: Packet) -> None:
         if self.sliced:
-            self._part(packet).give(packet.charge)
-            self.used -= packet.charge
+            self.free(packet.group, packet.charge)
         else:
             self.give(packet.charge)
 

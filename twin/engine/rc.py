@@ -12,7 +12,7 @@ With out-of-order placement, the responder keeps early packets and NAKs only a g
 
 from __future__ import annotations
 
-from typing import Final, final
+from typing import TYPE_CHECKING, Final, final
 
 from mypy_extensions import i64
 
@@ -20,8 +20,11 @@ from twin.engine.clock import IDLE, Event
 from twin.engine.dcqcn import RateControl
 from twin.engine.flow import FLUSHED, RETRIES_EXCEEDED, SUCCESS, Message, Sender
 from twin.engine.nic import Nic
-from twin.engine.packet import ACK, CE, CNP, DATA, NAK, NOT_ECT, Packet
+from twin.engine.packet import ACK, BACKLOG, CE, CNP, DATA, NAK, NOT_ECT, Packet
 from twin.engine.port import Port
+
+if TYPE_CHECKING:
+    from twin.engine.fluid_flow import FluidFlow
 
 HEADER_BYTES: Final = 62
 RETH_BYTES: Final = 16
@@ -123,6 +126,14 @@ class Connection(Sender):
         self.high_dscps_seen: i64 = 0
         self.naks: i64 = 0
         self.cnps_sent: i64 = 0
+        # Fast-forward.
+        self.fluid: FluidFlow | None = None
+        self.signals = False  # it carries only clear-to-sends
+        self.recovered_at: i64 = 0  # its last loss is repaired once `unacked` has got here
+        # Skipped PSNs that follow packets still in flight, and whether an ACK waits for them.
+        self.skip_from: i64 = -1
+        self.skip_to: i64 = -1
+        self.skip_asked = False
 
     def set_timer(self, first_wait: i64, timeout: i64, retry_count: i64) -> None:
         self.first_wait = first_wait
@@ -164,6 +175,50 @@ class Connection(Sender):
             self.control.sent(packet.size)
         return packet
 
+    def skip(self, message: Message, packets: i64) -> None:
+        """Count the message's next packets as sent and received."""
+        first, end = self.next_psn, self.next_psn + packets
+        if self.unsent == self.unacked:
+            self._wait()
+        self.next_psn = end
+        self.unsent = end
+        if end > message.last_psn:
+            self.current = message.following
+        self.received += packets
+        if self.expected == first:
+            self.expected = end
+            return
+        if self.skip_from < 0:
+            self.skip_from = first
+        self.skip_to = end
+
+    def postpone(self, time: i64) -> None:
+        """Make DCQCN carry on, after this idle time, as if none had passed."""
+        control = self.control
+        if control is not None and control.last_cut >= 0:
+            self.clock.cancel(control)
+            control.last_cut += time
+            control.alpha_at += time
+            control.next_increase += time
+
+    def may_skip(self) -> bool:
+        whole = self.unacked >= self.recovered_at and self.next_psn == self.unsent
+        return whole and (self.skip_from < 0 or self.skip_to == self.next_psn)
+
+    def skipped_ack(self, unacked: i64, gap: i64) -> None:
+        """The last of the ACKs for skipped packets, which came `gap` apart."""
+        if self.expected < unacked:
+            self.skip_asked = True
+        elif unacked > self.unacked and not self.failed:
+            self.last_progress = self.clock.now - min(gap, self.clock.now - self.last_progress)
+            self._acknowledged(unacked)
+
+    def suffer(self) -> None:
+        if self.nic.fluid is not None:
+            self.nic.fluid.forward.strains += 1
+            self.nic.fluid.stop()
+        self.recovered_at = self.unsent
+
     def _wait(self) -> None:
         self.waiting_since = self.clock.now
         timer = self.timer
@@ -181,6 +236,7 @@ class Connection(Sender):
         if self.clock.now < self.waiting_since + self.patience:
             self.clock.schedule(timer, self.waiting_since + self.patience)
             return
+        self.suffer()
         self.timeouts += 1
         if self.patience < self.timeout:
             self.patience = min(2 * self.patience + self.first_wait, self.timeout)
@@ -243,29 +299,29 @@ class Connection(Sender):
             self.cnps_received += 1
             if self.control is not None:
                 self.control.notified()
+        elif packet.kind == BACKLOG:
+            if packet.ecn == CE:
+                self.note_mark(0)
         elif self.failed:
             return
         elif packet.kind == ACK:
             self._acknowledged(packet.psn + 1)
         elif packet.psn >= self.unacked:
+            self.suffer()
             self._acknowledged(packet.psn)
             self._go_back()
 
+    def note_dscp(self, dscp: i64) -> None:
+        if dscp < 32:
+            self.dscps_seen |= 1 << dscp
+        else:
+            self.high_dscps_seen |= 1 << (dscp - 32)
+
     def _respond(self, packet: Packet) -> None:
         self.received += 1
-        if packet.dscp < 32:
-            self.dscps_seen |= 1 << packet.dscp
-        else:
-            self.high_dscps_seen |= 1 << (packet.dscp - 32)
+        self.note_dscp(packet.dscp)
         if packet.ecn == CE:
-            self.marked += 1
-            now = self.clock.now
-            if self.cnp_period >= 0 and (
-                self.last_cnp < 0 or now - self.last_cnp >= self.cnp_period
-            ):
-                self.last_cnp = now
-                self.cnps_sent += 1
-                self._answer(CNP, 0)
+            self.note_mark(0)
         elif packet.ecn == NOT_ECT:
             self.not_ect += 1
         reordering = self.reordering
@@ -282,16 +338,36 @@ class Connection(Sender):
             self.naked = False
             if reordering is not None and reordering.early:
                 asked = reordering.catch_up() or asked
+            if self.expected == self.skip_from:
+                asked = asked or self.skip_asked
+                self.expected = self.skip_to
+                self.skip_from = -1
+                self.skip_asked = False
         if asked:
-            self._answer(ACK, self.expected - 1)
+            self._answer(ACK, self.expected - 1, 0)
+
+    def note_mark(self, early: i64) -> None:
+        """A marked packet has arrived, or a skipped one will after the time `early`."""
+        self.marked += 1
+        now = self.clock.now
+        if self.cnp_period >= 0 and (self.last_cnp < 0 or now - self.last_cnp >= self.cnp_period):
+            self.last_cnp = now
+            self.cnps_sent += 1
+            self._answer(CNP, 0, early)
 
     def report_gap(self) -> None:
         if not self.naked:
             self.naked = True
             self.naks += 1
-            self._answer(NAK, self.expected)
+            self._answer(NAK, self.expected, 0)
 
-    def _answer(self, kind: i64, psn: i64) -> None:
+    def _answer(self, kind: i64, psn: i64, early: i64) -> None:
+        packet = self.answer(kind)
+        packet.psn = psn
+        packet.owed += early
+        self.responder.send(packet)
+
+    def answer(self, kind: i64) -> Packet:
         nic = self.responder
         if kind == CNP:
             packet = nic.issue(self, kind, CNP_BYTES, nic.cnp_tos)
@@ -299,5 +375,4 @@ class Connection(Sender):
             packet = nic.issue(self, kind, ACK_BYTES, self.tos if self.tos >= 0 else nic.tos)
         packet.destination = self.nic.address
         packet.hash = self.back_hash
-        packet.psn = psn
-        nic.send(packet)
+        return packet

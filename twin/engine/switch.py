@@ -32,6 +32,7 @@ from twin.engine.vxlan import Vtep
 from twin.engine.watchdog import Watchdog
 
 if TYPE_CHECKING:
+    from twin.engine.fluid_queue import FluidQueue
     from twin.engine.management import Cpu
 
 NONE: Final = 255
@@ -110,6 +111,7 @@ class SwitchPort(Port):
         self.last_queue: Queue | None = None
         self.last_ready: i64 = 0
         self.last_served: Queue | None = None
+        self.fluid: FluidQueue | None = None
         self.dropping: i64 = 0  # a bit for each queue that the watchdog empties
         self.ingress_acl: Acl | None = None
         self.egress_acl: Acl | None = None
@@ -141,40 +143,49 @@ class SwitchPort(Port):
         self.review_pause()
         self.pause_changed()
 
-    def receive(self, packet: Packet) -> None:
+    def classify(self, packet: Packet) -> PriorityGroup:
         marking = packet.pcp if self.trusts_pcp else packet.dscp
         if marking != self.last_marking:
             self.last_marking = marking
             self.last_class = self.class_of[marking]
             self.last_group = self.groups[self.group_of[self.last_class]]
-        priority, group = self.last_class, self.last_group
+        group = self.last_group
         assert group is not None
-        packet.priority = priority
+        packet.priority = self.last_class
+        return group
+
+    def forward(self, packet: Packet) -> SwitchPort | None:
+        """The egress port of a classified packet, or None if it ends here."""
+        if packet.size - ETHERNET_BYTES > self.mtu:
+            self.ledger.drop(packet, self, MTU)
+        elif self.dropping and self.dropping >> self.queue_of[packet.priority] & 1:
+            self.ledger.drop(packet, self, WATCHDOG)
+        elif self.ingress_acl is not None and self.ingress_acl.drops(packet):
+            self.ledger.drop(packet, self, ACL)
+        else:
+            return self.switch.route(packet, self, False)
+        return None
+
+    def receive(self, packet: Packet) -> None:
+        group = self.classify(packet)
         group.packets += 1
         if packet.kind == DATA:
             group.data_packets += 1
         elif packet.kind == BEST_EFFORT:
             group.best_effort_packets += 1
-        if packet.size - ETHERNET_BYTES > self.mtu:
-            self.ledger.drop(packet, self, MTU)
-            return
-        if self.dropping and self.dropping >> self.queue_of[priority] & 1:
-            self.ledger.drop(packet, self, WATCHDOG)
-            return
-        if self.ingress_acl is not None and self.ingress_acl.drops(packet):
-            self.ledger.drop(packet, self, ACL)
-            return
-        egress = self.switch.route(packet, self, False)
-        if egress is None:
-            return
-        if egress.column:
-            group = group.parts[egress.column]
+        egress = self.forward(packet)
+        if egress is not None:
+            self.store(packet, group.parts[egress.column] if egress.column else group, egress)
+
+    def store(self, packet: Packet, group: PriorityGroup, egress: SwitchPort) -> None:
         if group.take(packet.charge) or self._overflow(packet, group, egress):
             packet.group = group
             egress.enqueue(packet)
 
     def _overflow(self, packet: Packet, group: PriorityGroup, egress: SwitchPort) -> bool:
         """The group is at its limit: pause the peer, and fit the packet in headroom or drop it."""
+        if egress.fluid is not None:
+            egress.fluid.strain_from(self)
         if group.priorities and not group.full:
             group.full = True
             group.xoffs += 1
@@ -210,6 +221,8 @@ class SwitchPort(Port):
             self.last_queue = self.queues[self.queue_of[packet.priority]]
         queue = self.last_queue
         assert queue is not None
+        if self.fluid is not None and self.fluid.delays(packet, queue):
+            return
         if self.dropping & queue.bit:
             self._discard(packet, WATCHDOG)
         elif queue.used > queue.calm and _wred_drops(queue, packet):
@@ -271,11 +284,14 @@ class SwitchPort(Port):
             queue.data_packets += 1
         if queue.used > queue.calm:
             self._mark(queue, packet)
+        self.rewrite(packet)
+        return packet
+
+    def rewrite(self, packet: Packet) -> None:
         if self.rewrites and self.dscp_of[packet.priority] != NONE:
             packet.dscp = self.dscp_of[packet.priority]
         if not self.tagged:
             packet.pcp = 0
-        return packet
 
     def _flush(self, queues: i64, reason: str) -> None:
         for queue in self.queues:
@@ -295,6 +311,8 @@ class SwitchPort(Port):
                 if self.queues[index].first_blocked < 0:
                     self.queues[index].first_blocked = self.clock.now
         self.blocked = blocked & ~self.forcing
+        if self.fluid is not None and self.pfc.paused:
+            self.fluid.strain()
         if self.watchdog is not None:
             self.watchdog.wake()
         if self.up:
@@ -307,7 +325,8 @@ class SwitchPort(Port):
         self.pause_changed()
 
     def held(self) -> i64:
-        return sum(queue.length for queue in self.queues)
+        delayed = 0 if self.fluid is None else self.fluid.waiting.length
+        return delayed + sum(queue.length for queue in self.queues)
 
 
 def _wred_drops(queue: Queue, packet: Packet) -> bool:

@@ -29,6 +29,8 @@ class Flow:
     """The ports that it leaves by on the healthy fabric, starting at the sender's NIC."""
     held_by_receiver: bool = False
     """Whether its failure, or else its longest stall, was that of the receiver's clear-to-send."""
+    steps: int = 1
+    """How many steps of a long job it stands for. Its resends and its stall cover them all."""
 
     @property
     def waiting_nic(self) -> str:

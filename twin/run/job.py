@@ -1,4 +1,4 @@
-"""What a transfer is part of. Backends ignore it; `measure` reads it afterwards."""
+"""What a transfer is part of. A backend may ignore it, and `measure` reads it afterwards."""
 
 from __future__ import annotations
 
@@ -16,6 +16,21 @@ class Job:
     checkpoint_every: int | None = None
     """The number of steps between checkpoints. None: nothing is saved until the job ends."""
     warnings: tuple[Finding, ...] = ()
+    equal_steps: int = 0
+    """The number of its steps, if all are alike and none begins before the last has ended.
+
+    For `sim`, a long job's transfers are only those of its first step.
+    """
+
+
+@dataclass(frozen=True)
+class Steps:
+    """The steps of a long job, of which a recording lists only some."""
+
+    ends_ps: tuple[int, ...]
+    """When each finished step ended."""
+    listed: tuple[tuple[int, int], ...]
+    """The number of each step whose flows are listed, and how many steps it stands for."""
 
 
 @dataclass(frozen=True)

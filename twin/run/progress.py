@@ -24,6 +24,8 @@ class Collective:
     finished: bool
     flows: tuple[Flow, ...] = field(repr=False)
     """Empty if it stayed on NVLink."""
+    steps: int = 1
+    """How many steps of a long job it stands for."""
 
     @property
     def algbw(self) -> float:
@@ -102,7 +104,7 @@ class Progress:
         for c in self.collectives:
             if c.finished:
                 found.setdefault((c.kind, c.size, c.ranks, not c.flows), []).append(c)
-        ordered = sorted(found.values(), key=lambda row: -sum(c.time_ps for c in row))
+        ordered = sorted(found.values(), key=lambda row: -sum(c.time_ps * c.steps for c in row))
         return tuple(map(tuple, ordered))
 
     @property
@@ -113,9 +115,11 @@ class Progress:
 
 def mean(alike: tuple[Collective, ...]) -> Collective:
     """Average the iterations of a collective, as a line of nccl-tests output does."""
-    first, n = alike[0], len(alike)
-    times = sum(c.time_ps for c in alike) // n, sum(c.ideal_ps for c in alike) // n
-    return Collective(first.kind, first.size, first.ranks, *times, True, first.flows)
+    first, n = alike[0], sum(c.steps for c in alike)
+    time, ideal = sum(c.time_ps * c.steps for c in alike), sum(c.ideal_ps * c.steps for c in alike)
+    return Collective(
+        first.kind, first.size, first.ranks, time // n, ideal // n, True, first.flows, n
+    )
 
 
 @dataclass(frozen=True, repr=False)

@@ -12,6 +12,7 @@ from pathlib import Path
 from twin.fabric.model import Endpoint, Fabric
 from twin.run.action import Action
 from twin.run.flow import Flow
+from twin.run.job import Steps
 from twin.run.progress import Progress, Service
 from twin.run.timeline import State, fabrics_of
 from twin.run.transfer import Transfer
@@ -258,7 +259,10 @@ class Recording:
     end_ps: int
     """When the run ended."""
     flows: tuple[Flow, ...]
-    """The outcome of each transfer that used the fabric, in the order given."""
+    """The outcome of each transfer that used the fabric, in the order given.
+
+    A long job has flows only for the steps that `steps` lists.
+    """
     connections: tuple[Connection, ...]
     """The counters of each queue pair."""
     drops: tuple[Drop, ...]
@@ -298,6 +302,10 @@ class Recording:
     """The time limit that `Lab.run` gave the backend."""
     stopped_because: str = ""
     """Why the backend stopped the run early, before `until`. It is empty if it did not."""
+    steps: tuple[Steps, ...] = ()
+    """For each job of over 10,000 transfers: when its steps ended, and which are listed."""
+    skipped_packets: int = 0
+    """How many of the ledger's packets fast-forward counted without playing them."""
 
     def __repr__(self) -> str:
         return f"<Recording of {len(self.flows)} flows on {self.backend}, seed {self.seed}>"
@@ -359,6 +367,11 @@ class Recording:
         for name in {flow.dst for flow in self.roce_flows}:
             ends.update(self.fabric.attachments(self.fabric.nics[name]))
         return frozenset(ends | {self.fabric.peer(end) for end in ends})
+
+    @property
+    def skipped(self) -> float:
+        """The share of its packets that fast-forward skipped, from 0 to 1."""
+        return self.skipped_packets / max(1, self.ledger.sent)
 
     @property
     def pause_frames(self) -> int:

@@ -6,6 +6,8 @@ import random
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import NamedTuple
 
 from twin.errors import InputError
 from twin.fabric.model import Fabric
@@ -56,6 +58,11 @@ class Transfer:
         return self.lasts_ps is not None
 
     @property
+    def joins(self) -> bool:
+        """Whether it only waits for others, on behalf of those that wait for it."""
+        return self.operation is not None and self.operation.kind == "wait"
+
+    @property
     def port(self) -> int:
         """The UDP port that it is sent to."""
         return ROCE_PORT if self.roce else DISCARD_PORT
@@ -84,6 +91,36 @@ class Transfer:
         ends = fabric.nic(self.src).settings, fabric.nic(self.dst).settings
         most = min(end.path_mtu if self.roce else end.mtu - 28 for end in ends)
         return min(most, self.packet_size or most)
+
+
+class Repeating(NamedTuple):
+    """Where a job of equal steps is in a list of transfers."""
+
+    first: range
+    whole: range
+    """The same as `first` if only that step is listed."""
+    steps: int
+
+
+def repeating(transfers: Sequence[Transfer]) -> list[Repeating]:
+    found, start = [], 0
+    for _, group in groupby(transfers, lambda t: t.operation and id(t.operation.job)):
+        own = [transfer.operation for transfer in group]
+        if own[0] and own[0].job.equal_steps > 1:
+            first = sum(1 for operation in own if operation and not operation.step)
+            ranges = range(start, start + first), range(start, start + len(own))
+            found.append(Repeating(*ranges, own[0].job.equal_steps))
+        start += len(own)
+    return found
+
+
+def times_played(transfers: Sequence[Transfer]) -> list[int]:
+    """For each transfer, the number of steps that it stands for."""
+    times = [1] * len(transfers)
+    for first, whole, steps in repeating(transfers):
+        if first == whole:
+            times[first.start : first.stop] = [steps] * len(first)
+    return times
 
 
 def at_once(transfers: Sequence[Transfer]) -> list[int]:

@@ -13,6 +13,7 @@ from twin.backends.dataplane.network import Network
 from twin.backends.dataplane.probes import Prober
 from twin.backends.dataplane.sampler import Sampler
 from twin.backends.dataplane.work_requests import WorkRequests
+from twin.engine.clock import NEVER
 from twin.routing.fib import Fib
 from twin.run import hold_timers
 from twin.run.action import Action
@@ -72,8 +73,17 @@ class Playback(ABC):
     def between_slices(self) -> None:  # noqa: B027
         """Called whenever the clock stops."""
 
+    def before_change(self) -> None:  # noqa: B027
+        """Called just before the links, the configuration or the routes change."""
+
+    @property
+    def next_change_ps(self) -> int:
+        times = [at for at, tables in self.unrouted if tables is not None]
+        return min([*times[:1], self.coming[0].at_ps if self.coming else NEVER])
+
     def enter(self, state: State, tables: Tables | None) -> None:
         unplugged = sorted(state.unplugged - self.entered[-1].unplugged - state.stopped)
+        self.before_change()
         self.network.enter(state)
         self.prober.follow(state)
         self.entered.append(state)
@@ -89,6 +99,7 @@ class Playback(ABC):
             self.enter(*self.take_hold(self.coming.popleft()))
         while self.unrouted and self.unrouted[0][0] <= now:
             if (tables := self.unrouted.popleft()[1]) is not None:
+                self.before_change()
                 self.network.install(tables)
                 self.reroutes += [now] * (tables != self.tables)
                 self.tables = tables
@@ -145,13 +156,14 @@ class Playback(ABC):
     def observed(self, actions: Sequence[Action], until: int) -> dict[str, Any]:
         """The fields of a Recording that come from the data plane."""
         network, ledger = self.network, read_counters.ledger(self.network)
+        flows, work = self.hosts.results(self.paths)
         return {
             "seed": self.seed,
             "states": tuple(self.entered),
             "actions": tuple(actions),
             "end_ps": self.end_ps,
-            "flows": self.hosts.flows(self.paths),
-            "work": self.hosts.work(),
+            "flows": flows,
+            "work": work,
             "connections": self.hosts.connections(),
             "drops": tuple(self.drops(actions)),
             "counters": read_counters.counters(network),

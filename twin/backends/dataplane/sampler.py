@@ -34,6 +34,19 @@ class Sampler:
         ):
             self._clock.reschedule(self._alarm, self._clock.now + self._period)
 
+    def note(self) -> None:
+        """Take a sample now, at the start or the end of a stretch that is counted at its end."""
+        self._progress = self._moved()
+        if self._clock.now > self._samples[-1].at_ps:
+            self._samples.append(self._sample())
+
+    def slow_to(self, period: int) -> None:
+        self._period = max(self._period, period)
+
+    def _moved(self) -> int:
+        ledger = self._network.ledger
+        return int(ledger.sent + ledger.delivered + ledger.dropped)
+
     def _fullest(self) -> tuple[Endpoint | None, int, int, int]:
         found: tuple[Endpoint | None, int, int, int] = None, 0, 0, 0
         share = 0.0
@@ -58,8 +71,7 @@ class Sampler:
         )
 
     def _tick(self) -> None:
-        clock, ledger, samples = self._clock, self._network.ledger, self._samples
-        progress = ledger.sent + ledger.delivered + ledger.dropped
+        clock, samples, progress = self._clock, self._samples, self._moved()
         if progress != self._progress:
             sample, before = self._sample(), clock.now - self._period
             if before > samples[-1].at_ps:

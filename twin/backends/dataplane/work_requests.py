@@ -4,30 +4,28 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
+from twin.backends.dataplane.batch import Batch, Outcome, Wired
 from twin.backends.dataplane.network import Network
 from twin.backends.dataplane.read_counters import moment
-from twin.engine.flow import UNFINISHED, Message, Sender, Workload
+from twin.engine.flow import Sender, Workload
 from twin.engine.ledger import Loss
 from twin.engine.management import Flood
 from twin.engine.nic import Nic
 from twin.engine.packet import ACK, CNP, NAK
-from twin.engine.posted_pipe import CLEAR_TO_SEND_BYTES, PostedPipe
+from twin.engine.posted_pipe import CLEAR_TO_SEND_BYTES
 from twin.fabric.model import Fabric
 from twin.fabric.parts.acls import UDP, ip_header
 from twin.fabric.tenants import shared_keys
 from twin.routing.host_paths import host_paths
 from twin.run.flow import Flow
 from twin.run.paths import Paths, headers_of
-from twin.run.pipes import join, pacing
 from twin.run.recording import Connection
-from twin.run.stream import Stream
 from twin.run.timeline import State
 from twin.run.transfer import Transfer, within_rate_limits
 from twin.run.work import SlowCompute, Work
-from twin.units import LONGEST_PS
 
 
 def mark_and_limit(sender: Sender, transfer: Transfer) -> None:
@@ -48,14 +46,14 @@ class WorkRequests(ABC):
     def __init__(self, network: Network) -> None:
         self.network = network
         self.workload = Workload(network.clock)
-        self.messages: list[tuple[Transfer, Message]] = []
+        self.wired: list[Wired] = []
         self.first: dict[Sender, Transfer] = {}
         self._states: Sequence[State] = ()
         self._senders: dict[Hashable, Sender] = {}
-        self._pipes: dict[int, PostedPipe] = {}
         self._nth: dict[Sender, int] = {}
         self._alike: Counter[tuple[str, str, int]] = Counter()
         self._slowed: Sequence[SlowCompute] = ()
+        self.posted = self.batch(())
 
     @abstractmethod
     def sender(self, transfer: Transfer) -> Sender: ...
@@ -106,95 +104,79 @@ class WorkRequests(ABC):
             self._address(sender, transfer)
         return self._senders[key]
 
-    def _release(self, message: Message, transfer: Transfer) -> None:
-        for other in transfer.after:
-            message.wait_for(self.messages[other][1])
-        message.release()
-
-    def _pipe(self, position: int, stream: Stream) -> PostedPipe:
-        """Its clear-to-send goes back on a queue pair of its own, by the path of the ACKs."""
-        t = self.messages[position][0]
+    def _clear_to_send(self, position: int, t: Transfer) -> Sender:
+        """It goes back on a queue pair of its own, by the path of the ACKs."""
         back = replace(
             t, src=t.dst, dst=t.src, size=CLEAR_TO_SEND_BYTES, packet_size=None, rate_mbps=None
         )
-        totals = [total for _, total in self.messages[position : position + stream.qps]]
-        sender = self._queue_pair(("back", t.connection(position)), back, back)
-        pipe = PostedPipe(pacing(stream), totals, sender)
-        gate = Message(self.workload, None, 0, t.start_ps)
-        gate.on_end = pipe.begin
-        self._release(gate, t)
-        return pipe
+        return self._queue_pair(("back", t.connection(position)), back, back)
 
-    def post(self, transfers: Sequence[Transfer], states: Sequence[State] = ()) -> None:
+    def wire(self, transfers: Sequence[Transfer], states: Sequence[State]) -> None:
+        """Set up the transfers' queue pairs."""
         self._states = states
         limited = within_rate_limits(self.network.state.fabric, transfers)
         streams = {n: t.stream for n, t in enumerate(transfers) if t.stream}
         sliced = {n + qp: stream for n, stream in streams.items() for qp in range(stream.qps)}
         for position, transfer in enumerate(transfers):
-            sender, first = None, limited[position]
-            if position in sliced:
+            sender, first, key = None, limited[position], transfer.connection(position)
+            if position in sliced and key not in self._senders:
                 first = replace(first, size=first.size // sliced[position].slices)
             if not transfer.local:
-                sender = self._queue_pair(transfer.connection(position), transfer, first)
-            message = Message(self.workload, sender, transfer.size, transfer.start_ps)
-            message.lasts = transfer.lasts_ps or 0
-            if position not in sliced:
-                self._release(message, transfer)
-            self.messages.append((transfer, message))
-        self._pipes = {n: self._pipe(n, stream) for n, stream in streams.items()}
-        join(self._pipes, streams)
+                sender = self._queue_pair(key, transfer, first)
+            self.wired.append(Wired(transfer, sender))
+        for n in streams:
+            self.wired[n] = self.wired[n]._replace(back=self._clear_to_send(n, transfers[n]))
+
+    def batch(self, positions: Sequence[int]) -> Batch:
+        return Batch(self.workload, self.wired, positions, _factors(self._slowed))
+
+    def post(self, transfers: Sequence[Transfer], states: Sequence[State] = ()) -> None:
+        self.wire(transfers, states)
+        self.posted = self.batch(range(len(transfers)))
+
+    def batches(self) -> Iterable[Batch]:
+        """Those that are under way."""
+        return [self.posted]
 
     def slow_down(self, slowed: Sequence[SlowCompute]) -> None:
-        """Stretch what is left of all compute to the speed that each GPU now has."""
-        if slowed == self._slowed:
-            return
-        before, now, clock = _factors(self._slowed), _factors(slowed), self.network.clock
-        self._slowed = slowed
-        for transfer, message in self.messages:
-            old, new = before.get(transfer.src, 1), now.get(transfer.src, 1)
-            if old == new or transfer.size or message.status != UNFINISHED:
-                continue
-            if message.started < 0:
-                message.lasts = min(LONGEST_PS, round((transfer.lasts_ps or 0) * new))
-            else:
-                left = min(LONGEST_PS, round(int(message.at - clock.now) * new / old))
-                clock.reschedule(message, clock.now + left)
+        if slowed != self._slowed:
+            for batch in self.batches():
+                batch.slow_down(_factors(self._slowed), _factors(slowed))
+            self._slowed = slowed
 
-    def work(self) -> tuple[Work, ...]:
-        return tuple(
-            Work(moment(m.status), moment(m.started), moment(m.ended))
-            for t, m in self.messages
-            if t.local
-        )
+    def outcomes(self) -> Iterable[tuple[int, Outcome, int]]:
+        """Each transfer's position and outcome, and the number of steps that it stands for."""
+        return ((position, own, 1) for position, own in self.posted.close().items())
 
-    def flows(self, paths: Paths) -> tuple[Flow, ...]:
-        held: dict[Message, bool] = {}
-        for pipe in self._pipes.values():
-            pipe.close()
-            held.update(zip(pipe.totals, pipe.held_back, strict=True))
+    def results(self, paths: Paths) -> tuple[tuple[Flow, ...], tuple[Work, ...]]:
         traced = {
             sender: paths.trace(t.src, t.dst, t.source_port or 0, t.port, self._nth.get(sender, 0))
             for sender, t in self.first.items()
         }
-        return tuple(
-            Flow(
-                t.src,
-                t.dst,
-                t.size,
-                t.roce,
-                moment(m.status),
-                moment(m.started),
-                moment(m.ended),
-                m.resent,
-                m.longest_stall,
-                m.sender.payload,
-                t.rate_mbps,
-                traced[m.sender],
-                held.get(m, False),
+        flows, work = [], []
+        for position, own, steps in self.outcomes():
+            t, sender, _ = self.wired[position]
+            times = moment(own.status), moment(own.started), moment(own.ended)
+            if sender is None:
+                work.append(Work(*times))
+                continue
+            flows.append(
+                Flow(
+                    t.src,
+                    t.dst,
+                    t.size,
+                    t.roce,
+                    *times,
+                    own.resent,
+                    own.longest_stall,
+                    sender.payload,
+                    t.rate_mbps,
+                    traced[sender],
+                    own.held_by_receiver,
+                    steps,
+                )
             )
-            for t, m in self.messages
-            if m.sender
-        )
+        return tuple(flows), tuple(work)
 
     def describe(self, loss: Loss) -> str:
         if not isinstance(loss.flow, Sender):

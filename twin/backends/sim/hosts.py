@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from operator import itemgetter
+
+from twin.backends.dataplane.batch import Batch, Outcome
 from twin.backends.dataplane.network import Network
 from twin.backends.dataplane.nics import rate_control
 from twin.backends.dataplane.work_requests import WorkRequests, mark_and_limit
+from twin.backends.sim.steps.stepper import Stepper
 from twin.engine import rc
 from twin.engine.flow import Datagrams, Sender
 from twin.fabric.host import REORDER_PATIENCE_PS
@@ -13,12 +18,15 @@ from twin.run.flow import Flow
 from twin.run.paths import Paths, udp_hash
 from twin.run.recording import Connection
 from twin.run.transfer import Transfer
+from twin.run.work import Work
 
 
 class Hosts(WorkRequests):
     def __init__(self, network: Network, fabric: Fabric) -> None:
         super().__init__(network)
         self._fabric = fabric
+        self.jobs: list[Stepper] = []
+        """Those that are played a step at a time. `posted` has all the other transfers."""
 
     def sender(self, transfer: Transfer) -> Sender:
         fabric, port = self._fabric, transfer.source_port or 0
@@ -55,11 +63,19 @@ class Hosts(WorkRequests):
             if isinstance(sender, rc.Connection):
                 sender.responder = responder
 
-    def flows(self, paths: Paths) -> tuple[Flow, ...]:
+    def batches(self) -> Iterable[Batch]:
+        return [self.posted, *(job.batch for job in self.jobs if job.batch)]
+
+    def outcomes(self) -> Iterable[tuple[int, Outcome, int]]:
+        parts = [(n, [(n, own, 1)]) for n, own in self.posted.close().items()]
+        parts += [(job.positions.start, list(job.outcomes())) for job in self.jobs]
+        return (each for _, own in sorted(parts, key=itemgetter(0)) for each in own)
+
+    def results(self, paths: Paths) -> tuple[tuple[Flow, ...], tuple[Work, ...]]:
         for sender in self.first:
             if isinstance(sender, rc.Connection):
                 sender.note_stall()
-        return super().flows(paths)
+        return super().results(paths)
 
     def connections(self) -> tuple[Connection, ...]:
         found = []

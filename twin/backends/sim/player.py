@@ -12,6 +12,8 @@ from twin.audit.assumptions import assumptions
 from twin.audit.rules.acls import let_through
 from twin.backends.dataplane.playback import Playback, Tables
 from twin.backends.sim.hosts import Hosts
+from twin.backends.sim.skipping import Skipping
+from twin.backends.sim.steps.stepper import Stepper
 from twin.errors import LabError
 from twin.fabric.model import Endpoint, Fabric
 from twin.fabric.parts.management import Access
@@ -20,10 +22,11 @@ from twin.routing.routes import routes
 from twin.run.access_attempts import SERVICES, attempts
 from twin.run.action import Action
 from twin.run.backend import UNTIL_PS, Closing
+from twin.run.forecast import skips
 from twin.run.paths import Paths
 from twin.run.recording import AccessAttempt, Recording
 from twin.run.timeline import State, timeline
-from twin.run.transfer import Transfer, prepared
+from twin.run.transfer import Transfer, prepared, repeating, times_played
 from twin.units import show_time
 
 _MODELLED = (
@@ -32,6 +35,7 @@ _MODELLED = (
     "routes, derived from the configs' interfaces and BGP sessions",
     "management probes and control-plane ACLs",
 )
+_SKIPPED = "calm stretches as rates, and settled steps as repeats, without their packets"
 
 
 def _routed_both_ways(fabric: Fabric, tables: Tables, way: Access) -> bool:
@@ -48,20 +52,49 @@ def _routed_both_ways(fabric: Fabric, tables: Tables, way: Access) -> bool:
 
 
 class _Run(Playback):
+    hosts: Hosts
+    skipping: Skipping | None = None
+    roce_bytes = 0
+
     @cached_property
     def _ticker(self) -> Ticker:
         return Ticker()
+
+    def post(self, transfers: Sequence[Transfer], until: int, *, skip: bool) -> None:
+        self.hosts = hosts = Hosts(self.network, self.paths.fabric)
+        hosts.wire(transfers, self.planned)
+        sizes = zip(transfers, times_played(transfers), strict=True)
+        self.roce_bytes = sum(t.size * times for t, times in sizes if t.roce)
+        jobs = [job for job in repeating(transfers) if skip or job.first == job.whole]
+        stepped = {position for job in jobs for position in job.whole}
+        hosts.posted = hosts.batch([n for n in range(len(transfers)) if n not in stepped])
+        self.skipping = Skipping(self, until) if skip else None
+        hosts.jobs = [Stepper(self, job, self.skipping) for job in jobs]
+        if self.skipping:
+            self.skipping.jobs = hosts.jobs
+        for job in hosts.jobs:
+            job.begin()
+
+    def attend(self) -> None:
+        super().attend()
+        if self.skipping:
+            self.skipping.look_ahead()
+
+    def before_change(self) -> None:
+        if self.skipping:
+            self.skipping.forget()
 
     def between_slices(self) -> None:
         self._ticker.tick(self._progress)
 
     def _progress(self) -> str:
-        messages = [message for transfer, message in self.hosts.messages if transfer.roce]
         arrived = sum(int(nic.data_bytes) for nic in self.network.adapters.values())
-        share = min(1.0, arrived / max(1, sum(int(message.size) for message in messages)))
+        share = min(1.0, arrived / max(1, self.roce_bytes))
+        steps = sum(job.steps_left for job in self.hosts.jobs)
+        left = f"{steps:,} steps" if steps else f"{self.hosts.workload.unfinished:,} transfers"
         return (
             f"{show_time(int(self.clock.now))} of fabric time, {share:.0%} of the RoCE delivered, "
-            f"{self.hosts.workload.unfinished:,} transfers to go"
+            f"{left} to go"
         )
 
     def take_hold(self, state: State) -> tuple[State, Tables | None]:
@@ -91,8 +124,9 @@ class _Run(Playback):
 class Sim(Closing):
     name = "sim"
 
-    def __init__(self, fabric: Fabric, *, timelines: bool = False) -> None:
+    def __init__(self, fabric: Fabric, *, timelines: bool = False, mode: str = "auto") -> None:
         self.fabric = fabric
+        self.mode = mode
         self.timelines = timelines
 
     @cached_property
@@ -116,21 +150,24 @@ class Sim(Closing):
         states = timeline(self.fabric, actions)
         run = _Run(self._paths, states, seed, self.timelines)
         run.attend()
-        run.hosts = Hosts(run.network, self.fabric)
-        run.hosts.post(prepared(self.fabric, transfers, seed), states)
+        transfers = prepared(self.fabric, transfers, seed)
+        run.post(transfers, until, skip=skips(self.mode, self.fabric, transfers, until))
         run.play(actions, until, stop_at_loss)
+        skipped = run.skipping.finish() if run.skipping else 0
         observed = run.observed(actions, until)
         apart = any(not probe.in_band and probe.latency_ps for probe in observed["probes"])
         return Recording(
             backend=self.name,
             software="none (a model of SONiC)",
             basis={
-                "modelled": _MODELLED,
+                "modelled": _MODELLED + (_SKIPPED,) * bool(skipped),
                 "measured": (),
                 "true by topology": ("the OOBM network shares nothing with the fabric",) * apart,
             },
             assumptions=self._assumptions + run.assumed,
             doubts=tuple(run.prober.lab_errors),
+            steps=tuple(job.history.summary() for job in run.hosts.jobs if job.history.summarised),
+            skipped_packets=skipped,
             **observed,
         )
 

@@ -1,0 +1,66 @@
+"""Fast-forward for one run: the engine's side of it, and what may come in a job's way."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING
+
+from twin.backends.dataplane.playback import Playback
+from twin.engine.clock import NEVER
+from twin.engine.fast_forward import FastForward
+from twin.engine.flow import UNFINISHED
+from twin.engine.fluid_nic import TICK_PS, FluidNic
+from twin.engine.fluid_queue import FluidQueue
+from twin.engine.port import Port
+from twin.engine.rng import mix
+
+if TYPE_CHECKING:
+    from twin.backends.sim.steps.stepper import Stepper
+
+
+class Skipping:
+    def __init__(self, run: Playback, until: int) -> None:
+        self._run, self._until, network = run, until, run.network
+        self.forward = FastForward(network.ledger, mix(run.seed & 0xFFFFFFFF))
+        self.jobs: Sequence[Stepper] = ()
+        for nic in network.adapters.values():
+            FluidNic(self.forward, nic)
+        for asic in network.asics.values():
+            siblings: list[FluidQueue] = []
+            for port in asic.ports.values():
+                FluidQueue(self.forward, port, siblings)
+        self.ports: frozenset[Port] = frozenset(gate.link for gate in self.forward.gates)
+        self.look_ahead()
+
+    def look_ahead(self) -> None:
+        self.forward.expect(self._run.next_change_ps)
+        if self._run.sampler and self.forward.skipped:
+            # Skipped bytes are counted once a tick, so samples between ticks would show gaps.
+            self._run.sampler.slow_to(2 * TICK_PS)
+
+    def forget(self) -> None:
+        """The fabric is about to change, and with it the paths."""
+        self.forward.forget()
+        for job in self.jobs:
+            job.ports = self.ports
+
+    def finish(self) -> int:
+        """Bring the counters up to date, and return the number of packets skipped."""
+        self.forward.count()
+        return int(self.forward.skipped)
+
+    def conditions(self) -> Hashable | None:
+        """Equal whenever the fabric treats a step alike. None if a fault is at work in it."""
+        run, state = self._run, self._run.entered[-1]
+        if state.impairments or state.storms or state.floods or run.unrouted:
+            return None
+        return id(state.fabric), id(run.tables), state.cut, state.muted, tuple(state.slowed)
+
+    def alone_until(self, job: Stepper) -> int:
+        """When a fault, other traffic or the end of the run could next come in a job's way."""
+        others = self._run.hosts.posted.messages.values()
+        starts = [own.earliest for own in others if own.status == UNFINISHED]
+        for other in self.jobs:
+            if other is not job and other.steps_left and not job.ports.isdisjoint(other.ports):
+                starts.append(other.start_ps)
+        return min(self._until, self._run.next_change_ps, min(starts, default=NEVER))

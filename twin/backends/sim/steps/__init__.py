@@ -1,0 +1,1 @@
+"""Jobs of equal steps, played one step at a time: memory stays level, and steps can be reused."""

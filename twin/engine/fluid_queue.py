@@ -1,0 +1,407 @@
+"""A switch port whose RoCE queue is filled by rates. Its depth changes in straight lines.
+
+Real packets may share it, and then wait for the fluid ahead of them. The backlog takes its part of
+the real buffer, and is marked by the real WRED curve. At half of any limit the port becomes hot.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Final, final
+
+from mypy_extensions import i64
+
+from twin.engine.buffer import Occupancy
+from twin.engine.clock import IDLE, NEVER
+from twin.engine.fast_forward import BYTES_PER_PS, HOLD_PS, LONGEST_WAIT_PS, FastForward, Gate
+from twin.engine.fluid_path import Crossing
+from twin.engine.packet import BACKLOG, CNP, DATA, ECT, GAP_BYTES, NOT_ECT, Fifo, Packet
+from twin.engine.port import Port
+from twin.engine.queue import Queue
+from twin.engine.rng import Stream
+from twin.engine.switch import SwitchPort
+
+_DRAWS: Final = 1 << 30
+_FOR_EVER: Final = 1e18
+
+
+def _near(own: Occupancy) -> bool:
+    return own.used > 0 and 2 * own.used > own.room()
+
+
+def _crowded(own: Occupancy) -> bool:
+    return 2 * own.pool.used > own.pool.size > 0
+
+
+def ingress_pressed(port: Port | None) -> bool:
+    if isinstance(port, SwitchPort):
+        for group in port.group_parts:
+            if group.full or _near(group) or _crowded(group):
+                return True
+    return False
+
+
+@final
+class Inlet:
+    """What comes from one ingress port, which can never be more than its link brings."""
+
+    def __init__(self, capacity: i64) -> None:
+        self.capacity: i64 = capacity
+        self.rate: i64 = 0
+
+
+@final
+class FluidQueue(Gate):
+    """It fires for the next mark, the next real packet, or when its depth has moved by a step."""
+
+    def __init__(self, forward: FastForward, port: SwitchPort, siblings: list[FluidQueue]) -> None:
+        super().__init__(forward, port)
+        self.on = False
+        self.queue: Queue | None = None
+        self.rate: i64 = 0
+        self.depth = 0.0  # in bytes on the wire, with the real packets
+        self.since: i64 = 0
+        self.shared_at: i64 = 0  # when the backlog was last shared out among the crossings
+        self.shared_depth = 0.0
+        self.fluid_until: i64 = 0
+        self.charged: i64 = 0
+        self.step = _FOR_EVER
+        self.ceiling = _FOR_EVER
+        self.mark_from = _FOR_EVER
+        self.cells = 1.0  # bytes of buffer for each byte on the wire
+        self.steepness = 0.0  # marks a picosecond, for each byte above `mark_from`
+        self.fluid_share = 1.0
+        self.to_mark = 0.0  # how many marks are expected before the next one comes
+        self.crossings: list[Crossing] = []  # those that have sent lately
+        self.waiting = Fifo()
+        self.releasing = False
+        self.port = port
+        self.inlets: dict[int, Inlet] = {}
+        self.siblings = siblings
+        self.crowded_at: i64 = -HOLD_PS
+        self.stream = Stream(forward.seed + port.index)
+        self._draw()
+        siblings.append(self)
+        port.fluid = self
+
+    def _random(self) -> float:
+        return (float(self.stream.below(_DRAWS)) + 0.5) / float(_DRAWS)
+
+    def _draw(self) -> None:
+        self.to_mark = -math.log(self._random())
+
+    def adapts(self) -> bool:
+        """Whether its switch has adaptive routing."""
+        balancer = self.port.forwarding.balancer
+        return balancer is not None and any(s.port.adaptive is not None for s in self.siblings)
+
+    def admits(self, crossing: Crossing, markable: bool) -> bool:
+        """Prepare for a flow's data. False if only packets can show what it does here."""
+        port, queue, group = self.port, crossing.queue, crossing.group
+        if (
+            self.queue is not None and self.queue is not queue
+        ) or port.scheduler.strict & queue.bit:
+            return False
+        ingress, wire = crossing.ingress, float(crossing.size + GAP_BYTES)
+        room = min(group.room(), queue.part(group).room())
+        # Each port of the switch may hold a step of backlog that is not yet in the buffer.
+        step = min(room // 8 * min(port.mbps, ingress.mbps) // ingress.mbps, group.pool.size // 256)
+        # A packet from each ingress port at once makes a queue that rates do not show.
+        jostle = (len(self.inlets) + 1) * crossing.charge
+        if step < crossing.charge or 2 * jostle > min(room, queue.calm):
+            return False
+        self.queue = queue
+        self.cells = max(self.cells, float(crossing.charge) / wire)
+        self.step = min(self.step, float(step))
+        speed, wred = BYTES_PER_PS * float(self.capacity), queue.wred
+        self.ceiling = min(self.ceiling, speed * float(LONGEST_WAIT_PS))
+        if wred is not None and wred.marks and markable and wred.high > wred.low:
+            self.ceiling = min(self.ceiling, float(wred.high) / self.cells)
+            self.mark_from = float(wred.low) / self.cells
+            slope = float(wred.percent) / 100.0 * self.cells / float(wred.high - wred.low)
+            self.steepness = speed / wire * slope
+        elif wred is not None:
+            self.ceiling = min(self.ceiling, float(wred.low) / self.cells / 2.0)
+        crossing.inlet = self.inlets.setdefault(ingress.index, Inlet(1000 * ingress.mbps))
+        return True
+
+    def forget(self) -> None:
+        super().forget()
+        self.queue = None
+        self.inlets = {}
+        self.cells = 1.0
+        self.step = self.ceiling = self.mark_from = _FOR_EVER
+
+    def pressed(self) -> bool:
+        port = self.port
+        for queue in port.queues:
+            for part in queue.parts:
+                if _near(part) or _crowded(part):
+                    return True
+        deep = self.queue is not None and float(self.queue.used) > self.ceiling * self.cells
+        return deep or port.dropping | port.forcing != 0 or ingress_pressed(port.peer)
+
+    def strain_from(self, ingress: Port) -> None:
+        """A pause would stop the port that feeds this one, so that becomes hot too."""
+        self.strain()
+        feeder = ingress.peer
+        gate = None if feeder is None else self.forward.gate_at.get(feeder.index)
+        if gate is not None:
+            gate.disturb()
+
+    def _watch(self, ingress: Port, group: Occupancy, part: Occupancy) -> None:
+        if _near(group) or _near(part):
+            self.strain_from(ingress)
+        if (_crowded(group) or _crowded(part)) and self.clock.now > self.crowded_at + HOLD_PS // 2:
+            for sibling in self.siblings:
+                sibling.crowded_at = self.clock.now
+                sibling.strain_from(sibling.port)
+
+    def _slope(self) -> float:
+        return BYTES_PER_PS * float(self.rate - self.capacity)
+
+    def _advance(self) -> None:
+        now = self.clock.now
+        if self.depth > 0.0 or self.rate > self.capacity:
+            slope, elapsed = self._slope(), float(now - self.since)
+            before = self.depth - self.mark_from
+            after = before + slope * elapsed
+            if before > 0.0 or after > 0.0:
+                top = max(before, after)
+                whole = before >= 0.0 and after >= 0.0
+                area = (before + after) * elapsed if whole else top * top / abs(slope)
+                self.to_mark -= self.steepness * self.fluid_share * area / 2.0
+            self.depth = max(0.0, self.depth + slope * elapsed)
+            if self.queue is not None:
+                self.queue.peak = max(self.queue.peak, i64(int(self.depth * self.cells)))
+        if self.depth == 0.0:
+            self.shared_at = now
+        self.since = now
+
+    def wait(self, queue: Queue) -> i64:
+        """How long a packet that came now would be queued."""
+        if not self.on or queue is not self.queue:
+            return self.port.wire_time(queue.used) if queue.used else 0
+        depth = self.depth + self._slope() * float(self.clock.now - self.since)
+        return i64(int(depth / (BYTES_PER_PS * float(self.capacity)))) if depth > 0.0 else 0
+
+    def _gather(self, crossing: Crossing) -> None:
+        since = max(crossing.since, self.shared_at)
+        more = BYTES_PER_PS * float(crossing.rate) * float(self.clock.now - since)
+        crossing.arrived = more if crossing.since <= self.shared_at else crossing.arrived + more
+        crossing.since = self.clock.now
+
+    def change(self, crossing: Crossing, rate: i64) -> None:
+        """A flow now arrives at this rate."""
+        inlet = crossing.inlet
+        assert inlet is not None
+        if not self.on and rate:
+            self.on = True
+            self.since = self.shared_at = self.clock.now
+            self.depth = self.shared_depth = float(crossing.queue.used) / self.cells
+        if self.on:
+            self._advance()
+        self._gather(crossing)
+        self.rate -= min(inlet.rate, inlet.capacity)
+        inlet.rate += rate - crossing.rate
+        self.rate += min(inlet.rate, inlet.capacity)
+        crossing.rate = rate
+        if self.on:
+            if not crossing.listed:
+                crossing.listed = True
+                self.crossings.append(crossing)
+            self.fluid_until = self.clock.now + self.wait(crossing.queue)
+            if self.rate > self.capacity or self.charged:
+                self._plan()
+
+    def _until_mark(self, slope: float) -> float:
+        if self.mark_from == _FOR_EVER or self.fluid_share == 0.0:
+            return _FOR_EVER
+        above, area = self.depth - self.mark_from, self.to_mark / self.steepness / self.fluid_share
+        if area <= 0.0:
+            return 0.0
+        if above <= 0.0:
+            return math.sqrt(2.0 * area / slope) - above / slope if slope > 0.0 else _FOR_EVER
+        square = above * above + 2.0 * slope * area
+        return 2.0 * area / (above + math.sqrt(square)) if square > 0.0 else _FOR_EVER
+
+    def _plan(self) -> None:
+        slope = self._slope()
+        time = self._until_mark(slope)
+        if slope > 0.0:
+            time = min(
+                time, (min(self.shared_depth + self.step, self.ceiling) - self.depth) / slope
+            )
+        elif slope < 0.0 and self.charged:
+            time = min(time, (max(0.0, self.shared_depth - self.step) - self.depth) / slope)
+        if self.charged:
+            time = min(time, float(HOLD_PS))
+        at = NEVER if time > _FOR_EVER / 2.0 else self.clock.now + i64(int(max(0.0, time))) + 1
+        if self.waiting.head is not None:
+            at = min(at, self.waiting.head.at)
+        if at < NEVER and (self.place == IDLE or at < self.at):
+            self.clock.reschedule(self, at)
+
+    def _share_out(self, queue: Queue) -> None:
+        """Work out whose the backlog is. The oldest bytes have left first."""
+        fluid = max(0.0, self.depth - float(queue.used - self.charged) / self.cells)
+        new, old = 0.0, 0.0
+        for crossing in self.crossings:
+            self._gather(crossing)
+            new += crossing.arrived
+            old += crossing.held
+        newer = min(1.0, fluid / new) if new > 0.0 else 0.0
+        older = min(1.0, (fluid - newer * new) / old) if old > 0.0 else 0.0
+        for crossing in self.crossings:
+            crossing.held = newer * crossing.arrived + max(0.0, older) * crossing.held
+            crossing.arrived = 0.0
+        self.shared_at, self.shared_depth = self.clock.now, self.depth
+        self.fluid_share = fluid / self.depth if self.depth > self.mark_from else 1.0
+
+    def _give_back(self, crossing: Crossing) -> None:
+        if crossing.charged:
+            crossing.group.release(crossing.charged)
+            crossing.queue.free(crossing.group, crossing.charged)
+            self.charged -= crossing.charged
+            crossing.charged = 0
+
+    def _recharge(self, queue: Queue) -> None:
+        """Put the backlog in the real buffer."""
+        self._share_out(queue)
+        kept: list[Crossing] = []
+        for crossing in self.crossings:
+            self._give_back(crossing)
+            crossing.listed = crossing.rate > 0 or crossing.held >= 1.0
+            if crossing.listed:
+                kept.append(crossing)
+            else:
+                crossing.held = 0.0
+        self.crossings = kept
+        for crossing in kept:
+            charge, group = i64(int(crossing.held * self.cells)), crossing.group
+            if charge and self.on:
+                if group.take(charge):
+                    if queue.hold(group, charge):
+                        crossing.charged = charge
+                        self.charged += charge
+                    else:
+                        group.give(charge)
+                if not crossing.charged:
+                    self.strain_from(crossing.ingress)
+                self._watch(crossing.ingress, group, queue.part(group))
+
+    def _pick(self) -> Crossing | None:
+        """The owner of a packet of the backlog, at random."""
+        total = 0.0
+        for crossing in self.crossings:
+            total += crossing.held
+        total *= self._random()
+        for crossing in self.crossings:
+            total -= crossing.held
+            if total < 0.0:
+                return crossing
+        return None
+
+    def _mark(self, queue: Queue) -> None:
+        self._draw()
+        crossing = self._pick()
+        if crossing is not None and crossing.flow is not None:
+            queue.marks += 1
+            queue.data_marks += 1
+            if queue.first_mark < 0:
+                queue.first_mark = self.clock.now
+            crossing.flow.connection.note_mark(crossing.time_left)
+
+    def fire(self) -> None:
+        queue = self.queue
+        if not self.on or queue is None:
+            return
+        self._advance()
+        marks = self.to_mark <= 1e-9
+        moved = abs(self.depth - self.shared_depth) >= self.step - 1.0 or self.depth < 1.0
+        stale = self.clock.now >= self.shared_at + HOLD_PS
+        if marks or moved or stale or self.depth > self.mark_from:
+            self._recharge(queue)
+        if self.depth >= self.ceiling - 1.0:
+            self.strain()
+        if marks and self.on:
+            self._mark(queue)
+        self._release(queue, self.clock.now)
+        if self.on:
+            self._plan()
+
+    def _release(self, queue: Queue, until: i64) -> None:
+        while self.waiting.head is not None and self.waiting.head.at <= until:
+            packet = self.waiting.pop()
+            queue.release(packet)
+            self.releasing = True
+            self.port.enqueue(packet)
+            self.releasing = False
+
+    def delays(self, packet: Packet, queue: Queue) -> bool:
+        """A real packet has come. True if it has to wait here for the fluid ahead of it."""
+        if self.releasing:
+            return False
+        group = packet.group
+        if group is not None:
+            self._watch(packet.port, group, queue.part(group))
+        if packet.kind > CNP or (packet.kind == DATA and queue is not self.queue):
+            self.disturb()
+        elif queue is self.queue and float(queue.used) > self.ceiling * self.cells:
+            self.strain()
+        if self.on and not self.rate and self.clock.now >= self.fluid_until:
+            self.unpack()
+        if not self.on or queue is not self.queue:
+            return False
+        self._advance()
+        if (packet.ecn == NOT_ECT and packet.kind == DATA) or not queue.admit(packet):
+            self.disturb()
+            return False
+        packet.at = self.clock.now + self.wait(queue)
+        self.waiting.push(packet)
+        if packet.kind == DATA:
+            self.depth += float(packet.size + GAP_BYTES)
+        self._plan()
+        return True
+
+    def unpack(self) -> None:
+        queue = self.queue
+        if not self.on or queue is None:
+            return
+        self._advance()
+        self._share_out(queue)
+        self.on = False
+        self.clock.cancel(self)
+        left = 0.0
+        for crossing in self.crossings:
+            self._give_back(crossing)
+            left += crossing.held
+        while True:
+            owner = self._pick()
+            if owner is None or left < float(owner.size):
+                break
+            left -= float(owner.size + GAP_BYTES)
+            self._queue_backlog(owner)
+        for crossing in self.crossings:
+            crossing.listed = False
+            crossing.held = 0.0
+        self.crossings = []
+        self.depth = 0.0
+        self._release(queue, NEVER)
+
+    def _queue_backlog(self, crossing: Crossing) -> None:
+        assert crossing.flow is not None
+        ingress, queue = crossing.ingress, crossing.queue
+        packet = ingress.ledger.issue(crossing.flow.connection, ingress, BACKLOG, crossing.size)
+        packet.port = ingress
+        packet.priority = crossing.priority
+        packet.charge = crossing.charge
+        packet.psn = crossing.flow.connection.unsent
+        packet.dscp = crossing.flow.connection.own_tos() >> 2
+        packet.ecn = ECT
+        # It was counted when it was skipped, and will be again when it leaves.
+        queue.packets -= 1
+        queue.bytes -= packet.size
+        self.releasing = True
+        ingress.store(packet, crossing.group, self.port)
+        self.releasing = False
