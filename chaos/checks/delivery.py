@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from chaos.analysis.ideal import latency_ps, wire_bytes
 from chaos.checks import causes
 from chaos.checks.base import Check, count, percentage
-from chaos.checks.evidence import ended_early, roce_ended
+from chaos.checks.evidence import ended_early, roce_ended, steps_left_out
 from chaos.traffic.base import Time
 from chaos.verdict import Result
 from twin import units
@@ -165,7 +165,7 @@ def _ideal_ps(recording: Recording, flows: Sequence[Flow]) -> int:
     pooled: Counter[str] = Counter()
     paced = 0
     for flow in flows:
-        size = wire_bytes(flow)
+        size = wire_bytes(flow) * flow.steps
         # Where routing adapts, any of the links between switches might carry it.
         fixed = (flow.path[0], flow.path[-1]) if adaptive.intersection(flow.path) else flow.path
         load.update(dict.fromkeys(fixed, size))
@@ -181,7 +181,11 @@ def _ideal_ps(recording: Recording, flows: Sequence[Flow]) -> int:
 def _collectives_ps(recording: Recording) -> int:
     """The ideal time of collectives that ran one after another. NCCL's delays are part of it."""
     spans = sorted(
-        (max(f.end_ps or 0 for f in c.flows), min(f.start_ps or 0 for f in c.flows), c.ideal_ps)
+        (
+            max(f.end_ps or 0 for f in c.flows),
+            min(f.start_ps or 0 for f in c.flows),
+            c.ideal_ps * c.steps,
+        )
         for job in recording.jobs
         for c in job.collectives
         if c.flows and all(flow.roce for flow in c.flows)
@@ -194,12 +198,16 @@ def _collectives_ps(recording: Recording) -> int:
 
 
 def _busy_ps(flows: Sequence[Flow]) -> int:
-    """The time during which any of them was under way."""
-    total = reached = 0
-    for start, end in sorted((flow.start_ps or 0, flow.end_ps or 0) for flow in flows):
-        total += max(0, end - max(start, reached))
-        reached = max(reached, end)
-    return total
+    """The time during which any of them was under way.
+
+    It is an upper bound if steps that are not listed ran beside other traffic.
+    """
+    total, reached = 0, Counter[int]()
+    spans = sorted((flow.start_ps or 0, flow.end_ps or 0, flow.steps) for flow in flows)
+    for start, end, steps in spans:
+        total += steps * max(0, end - max(start, reached[steps]))
+        reached[steps] = max(reached[steps], end)
+    return min(total, max(reached.values()) - spans[0][0])
 
 
 @dataclass(frozen=True)
@@ -230,7 +238,7 @@ class Throughput(Check):
             return not_completed(self, recording, bad)
         if all(flow.bytes < 16 * flow.payload for flow in flows):
             return self.unproven("the transfers are too short to show a rate")
-        bits = 8 * units.US * sum(flow.bytes for flow in flows)
+        bits = 8 * units.US * sum(flow.bytes * flow.steps for flow in flows)
         busy = _busy_ps(flows)
         links, library = _ideal_ps(recording, flows), min(busy, _collectives_ps(recording))
         reached, best = bits / busy, bits / max(links, library)
@@ -241,6 +249,9 @@ class Throughput(Check):
         )
         if reached >= self._wanted(best):
             return self.passed(summary)
+        one_job = len(recording.jobs) == 1 and len(recording.jobs[0].flows) == len(flows)
+        if not one_job and (missing := steps_left_out(recording)):
+            return self.unproven(missing)
         found = list(why_unfinished(recording, [])) or list(slow_points(recording))
         return self.failed(f"{summary}; {self.at_least} is needed", found)
 

@@ -83,6 +83,13 @@ def run_ended(recording: Recording) -> str:
     return _unfinished(recording, (*recording.flows, *recording.work), "transfer")
 
 
+def steps_left_out(recording: Recording) -> str:
+    """Say so if the recording lists only some of a long job's steps."""
+    if any(flow.steps > 1 for flow in recording.flows):
+        return "a long job's steps were summarised, and this check needs each. Run fewer steps"
+    return ""
+
+
 def traffic_met(which: Callable[[Recording], Sequence[Action]]) -> Requirement:
     """RoCE was under way where each of these faults was, while it lasted."""
 

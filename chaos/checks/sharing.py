@@ -12,7 +12,7 @@ from chaos.analysis.shares import overlap, shares
 from chaos.checks import causes
 from chaos.checks.base import Check, count, percentage
 from chaos.checks.delivery import adaptive_ports, not_completed
-from chaos.checks.evidence import roce_ended
+from chaos.checks.evidence import roce_ended, steps_left_out
 from chaos.verdict import Result
 from twin.audit import audit
 from twin.fabric.finding import Finding, finding, nic_setting
@@ -67,6 +67,8 @@ class NoVictims(Check):
         fabric, pauses = recording.fabric, recording.counters.pauses
         if _paths_changed(recording):
             return self.unproven(_MOVED)
+        if missing := steps_left_out(recording):
+            return self.unproven(missing)
         pausing = {fabric.nic_at[p.end].name for p in pauses if p.sent and p.end in fabric.nic_at}
         paused = {pause.end for pause in pauses if pause.paused_ps}
 
@@ -113,6 +115,8 @@ class Fairness(Check):
             return not_completed(self, recording, bad)
         if _paths_changed(recording):
             return self.unproven(_MOVED)
+        if missing := steps_left_out(recording):
+            return self.unproven(missing)
         into: dict[str, list[tuple[Flow, float]]] = {}
         for flow, share in shares(recording):
             into.setdefault(flow.dst, []).append((flow, share))

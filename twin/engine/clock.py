@@ -231,6 +231,15 @@ class Clock:
             max_events -= 1
         return False
 
+    def jump(self, time: i64, moved: list[Event]) -> None:
+        """Move the clock on, and these events with it. No other may fall due meanwhile."""
+        moved.sort(key=lambda event: (event.at, event.order))
+        for event in moved:
+            self.cancel(event)
+        self.advance(self.now + time, 1)
+        for event in moved:
+            self.schedule(event, event.at + time)
+
     def pending(self) -> list[Event]:
         events = list(self.heap)
         for chain in self.slots + self.buckets:

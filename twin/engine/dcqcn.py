@@ -14,6 +14,7 @@ from typing import final
 from mypy_extensions import i64
 
 from twin.engine.clock import IDLE, Event
+from twin.engine.fast_forward import AFTER_CUT_PS
 from twin.engine.flow import Sender
 
 
@@ -76,7 +77,7 @@ class RateControl(Event):
             self.target = self.rate
         self.rate = max(p.floor, self.rate * (1.0 - self.alpha / 2.0))
         if self.sender.nic.fluid is not None:
-            self.sender.nic.fluid.forward.note_cut(self.alpha / 2.0)
+            self.sender.nic.fluid.forward.unsettle(AFTER_CUT_PS)
         self.last_cut = self.clock.now
         self.time_stage = 0
         self.byte_stage = 0
@@ -117,6 +118,14 @@ class RateControl(Event):
             self.next_increase += self.parameters.increase_period
         if self.rate < self.line:
             self.clock.schedule(self, self.next_increase)
+
+    def postpone(self, time: i64) -> None:
+        """Have an idle flow, after this time, in the state that it is in now."""
+        if self.last_cut >= 0:
+            self.clock.cancel(self)
+            self.last_cut += time
+            self.alpha_at += time
+            self.next_increase += time
 
     def fire(self) -> None:
         if self.sender.current is not None:

@@ -22,10 +22,11 @@ US: Final = 1_000_000
 BYTES_PER_PS: Final = 1.25e-10  # at one kbit/s, which is the unit of rates
 HOLD_PS: Final = 200 * US  # how long a port stays hot
 LONGEST_WAIT_PS: Final = 180 * US  # a longer queue is hot, so that no ACK timer comes near
-# While DCQCN still cuts deeply, one mark can decide a small job's time, so its packets are played.
-# Among thousands of connections the marks even out, which is why this is limited.
-DEEP_CUT: Final = 0.01
-SETTLING_PS: Final = 1000 * US
+# Packets are played for a while after a connection starts, and after DCQCN cuts a rate, since one
+# mark can decide when a short job ends. In a long or a large job the marks even out, so this
+# holds only until the run has played a number of packets.
+STARTING_PS: Final = 300 * US
+AFTER_CUT_PS: Final = 10_000 * US
 SETTLING_PACKETS: Final = 500_000
 _FIRST_LOOK_PS: Final = 4000 * US
 _MARGIN_PS: Final = 10 * US
@@ -46,6 +47,11 @@ class Gate(Event):
         forward.gates.append(self)
         forward.gate_at[port.index] = self
 
+    def alarm(self) -> None:
+        """It is paused, or has overflowed."""
+        self.forward.alarms += 1
+        self.strain()
+
     def strain(self) -> None:
         """A pause or a drop is near."""
         self.forward.strains += 1
@@ -53,6 +59,7 @@ class Gate(Event):
 
     def disturb(self) -> None:
         """Play packets here for a while."""
+        self.forward.ripples += 1
         self.hot_until = self.clock.now + HOLD_PS
         if not self.hot:
             self.hot = True
@@ -81,6 +88,10 @@ class Gate(Event):
     def stop(self) -> None:
         """Make the flows that start here send packets."""
 
+    def postpone(self, time: i64) -> None:
+        """The clock has jumped, and what it was doing carries on from there."""
+        raise NotImplementedError
+
     def forget(self) -> None:
         self.flows = []
         self.capacity = 1000 * self.link.mbps
@@ -100,9 +111,13 @@ class FastForward(Event):
         self.flows: list[FluidFlow] = []
         self.running: i64 = 0  # how many NICs are sending rates
         self.held_until: i64 = 0
+        self.unsettled_until: i64 = 0
         self.change_at: i64 = NEVER
         self.skipped: i64 = 0  # packets, as the ledger counts them
-        self.strains: i64 = 0  # goes up whenever a pause or a drop comes near
+        # Each of these goes up whenever it happens anywhere.
+        self.alarms: i64 = 0  # a pause, a drop or a resend
+        self.strains: i64 = 0  # a buffer at half of its limit
+        self.ripples: i64 = 0  # a queue deep enough for a mark, or a port made hot
         self.settling_packets: i64 = SETTLING_PACKETS
 
     def hold(self, until: i64) -> None:
@@ -112,13 +127,17 @@ class FastForward(Event):
             for gate in self.gates:
                 gate.stop()
 
-    def unsettle(self) -> None:
-        if self.ledger.sent - self.skipped < self.settling_packets:
-            self.hold(self.clock.now + SETTLING_PS)
+    def unsettle(self, time: i64) -> None:
+        if self._settling():
+            self.unsettled_until = max(self.unsettled_until, self.clock.now + time)
+            self.hold(0)
 
-    def note_cut(self, share: float) -> None:
-        if share > DEEP_CUT:
-            self.unsettle()
+    def _settling(self) -> bool:
+        return self.ledger.sent - self.skipped < self.settling_packets
+
+    def held(self) -> bool:
+        now = self.clock.now
+        return now < self.held_until or (now < self.unsettled_until and self._settling())
 
     def expect(self, at: i64) -> None:
         """The links, the configuration or the routes will next change at this time."""
@@ -150,6 +169,15 @@ class FastForward(Event):
         for flow in self.flows:
             flow.connection.fluid = None
         self.flows = []
+
+    def jump(self, time: i64, moved: list[Event]) -> None:
+        """Move the clock on, and all traffic with it, just as it is."""
+        self.expect(NEVER)
+        self.clock.jump(time, moved)
+        for gate in self.gates:
+            gate.postpone(time)
+        for flow in self.flows:
+            flow.connection.postpone(time)
 
     def count(self) -> None:
         """Bring the ports' counters up to date."""

@@ -15,6 +15,7 @@ from twin.engine.packet import BEST_EFFORT, GAP_BYTES, Packet
 if TYPE_CHECKING:
     from twin.engine.nic import Nic
     from twin.engine.port import Port
+    from twin.engine.posted_pipe import PostedPipe
 
 # Completion statuses are those of libibverbs.
 UNFINISHED: Final = -1
@@ -51,6 +52,9 @@ class Workload:
     def __init__(self, clock: Clock) -> None:
         self.clock = clock
         self.unfinished: i64 = 0
+        self.writing: i64 = 0  # how many are posted, apart from pipes' slices
+        self.pipes: dict[PostedPipe, None] = {}  # those that are under way
+        self.changes: i64 = 0  # goes up when one of either starts or ends
 
 
 @final
@@ -71,6 +75,7 @@ class Message(Event):
         self.dependants: list[Message] = []
         self.on_end: Callable[[Message], None] | None = None
         self.doomed = False
+        self.writing = False
         self.first_psn: i64 = 0
         self.last_psn: i64 = 0
         self.following: Message | None = None
@@ -97,6 +102,10 @@ class Message(Event):
             self.finish(FLUSHED)
         elif self.sender is not None:
             self.started = clock.now
+            if self.on_end is None:
+                self.writing = True
+                self.workload.writing += 1
+                self.workload.changes += 1
             self.sender.post(self)
         elif self.started < 0:
             self.started = clock.now
@@ -105,6 +114,8 @@ class Message(Event):
             self.finish(SUCCESS)
 
     def finish(self, status: i64) -> None:
+        if self.writing:
+            self.workload.writing -= 1
         self.status = status
         self.ended = self.workload.clock.now
         for dependant in self.dependants:

@@ -149,7 +149,7 @@ class FluidFlow:
 
     def _skip(self, message: Message, packets: i64, size: i64, after: i64) -> None:
         own = self.connection
-        clock, ledger = own.clock, own.nic.ledger
+        clock = own.clock
         gap = i64(int(float(self.wire) / (BYTES_PER_PS * float(self.rate)))) if self.rate else 1
         every = min(own.ack_every, ASK_AFTER_PS // gap + 1)
         own.skip(message, packets)
@@ -160,19 +160,32 @@ class FluidFlow:
             acks += 1
             own.unasked = 0
         own.last_asked = clock.now
-        self.packets += packets
-        self.bytes += size
-        self.acks += acks
-        self.last_data = clock.now
-        own.responder.data_bytes += size
-        ledger.sent += packets + acks
-        ledger.delivered += packets + acks
-        self.source.forward.skipped += packets + acks
+        self._tally(packets, size, acks)
         trip = after + self.round_trip()
         self.acked_at = max(self.acked_at, clock.now + trip)
         clock.schedule(Ack(own, every * gap + trip), self.acked_at)
         if own.control is not None and own.mbps:
             own.control.sent(size)
+
+    def repeat(self, size: i64, times: i64) -> None:
+        """Count messages of this size, which are never posted, as sent and acknowledged."""
+        own = self.connection
+        packets = (size + own.payload - 1) // own.payload
+        frames = ((size + 3) & ~3) + packets * HEADER_BYTES + own.first_header
+        acks = (packets + own.ack_every - 1) // own.ack_every
+        self._tally(times * packets, times * frames, times * acks)
+
+    def _tally(self, packets: i64, size: i64, acks: i64) -> None:
+        own, forward = self.connection, self.source.forward
+        self.packets += packets
+        self.bytes += size
+        self.acks += acks
+        self.last_data = own.clock.now
+        own.received += packets
+        own.responder.data_bytes += size
+        forward.ledger.sent += packets + acks
+        forward.ledger.delivered += packets + acks
+        forward.skipped += packets + acks
 
     def count(self) -> None:
         out, back, own = self.out, self.back, self.connection

@@ -7,7 +7,7 @@ from typing import Final, final
 from mypy_extensions import i64
 
 from twin.engine.clock import IDLE, NEVER
-from twin.engine.fast_forward import BYTES_PER_PS, US, FastForward, Gate
+from twin.engine.fast_forward import BYTES_PER_PS, STARTING_PS, US, FastForward, Gate
 from twin.engine.flow import Sender
 from twin.engine.fluid_flow import FluidFlow
 from twin.engine.fluid_queue import ingress_pressed
@@ -37,6 +37,10 @@ class FluidNic(Gate):
     def pressed(self) -> bool:
         return ingress_pressed(self.nic.peer)
 
+    def postpone(self, time: i64) -> None:
+        self.since += time
+        self.tick_at += time
+
     def takes(self, sender: Sender) -> bool:
         """A flow has data, or a new rate. False if it has to send packets."""
         if not self.on and (self.clock.now < self.retry_at or not self._start(sender)):
@@ -63,12 +67,12 @@ class FluidNic(Gate):
             flow = FluidFlow(sender, self)
             sender.fluid = flow
             self.forward.flows.append(flow)
-            self.forward.unsettle()
+            self.forward.unsettle(STARTING_PS)
         if flow.running:
             return flow if flow.fits() else None
         if self.active and self.active[0].priority != flow.priority:
             return None
-        return flow if self.clock.now >= self.forward.held_until and flow.may_start() else None
+        return flow if not self.forward.held() and flow.may_start() else None
 
     def _start(self, sender: Sender) -> bool:
         """Change to rates, if all the flows that are waiting for the link can."""

@@ -132,6 +132,20 @@ class FluidQueue(Gate):
         self.cells = 1.0
         self.step = self.ceiling = self.mark_from = _FOR_EVER
 
+    def postpone(self, time: i64) -> None:
+        self.since += time
+        self.shared_at += time
+        self.fluid_until += time
+        for crossing in self.crossings:
+            crossing.since += time
+        packet = self.waiting.head
+        while packet is not None:
+            packet.at += time
+            packet = packet.behind
+
+    def _ripples(self, queue: Queue, used: float) -> bool:
+        return used > (self.step if queue.wred is None else float(queue.calm))
+
     def pressed(self) -> bool:
         port = self.port
         for queue in port.queues:
@@ -172,8 +186,11 @@ class FluidQueue(Gate):
                 area = (before + after) * elapsed if whole else top * top / abs(slope)
                 self.to_mark -= self.steepness * self.fluid_share * area / 2.0
             self.depth = max(0.0, self.depth + slope * elapsed)
-            if self.queue is not None:
-                self.queue.peak = max(self.queue.peak, i64(int(self.depth * self.cells)))
+            queue, used = self.queue, self.depth * self.cells
+            if queue is not None:
+                queue.peak = max(queue.peak, i64(int(used)))
+                if self._ripples(queue, used):
+                    self.forward.ripples += 1
         if self.depth == 0.0:
             self.shared_at = now
         self.since = now
@@ -349,6 +366,8 @@ class FluidQueue(Gate):
             self.disturb()
         elif queue is self.queue and float(queue.used) > self.ceiling * self.cells:
             self.strain()
+        elif self._ripples(queue, float(queue.used)):
+            self.forward.ripples += 1
         if self.on and not self.rate and self.clock.now >= self.fluid_until:
             self.unpack()
         if not self.on or queue is not self.queue:

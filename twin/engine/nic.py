@@ -239,7 +239,7 @@ class Nic(Port):
     def pause_changed(self) -> None:
         self.blocked = self.pfc.paused & self.lossless
         if self.fluid is not None and self.pfc.paused:
-            self.fluid.strain()
+            self.fluid.alarm()
         self.kick()
 
     def review_pause(self) -> None:

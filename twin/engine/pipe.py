@@ -7,7 +7,6 @@ write is asked for as it falls due, so memory follows the window and not the siz
 
 from __future__ import annotations
 
-from collections import deque
 from typing import Final, final
 
 from mypy_extensions import i64
@@ -56,7 +55,7 @@ class Feed:
     def __init__(self, source: Pipe, target: Pipe) -> None:
         self.source = source
         self.target = target
-        self.arrivals: deque[int] = deque()  # when each that is not yet taken can be copied
+        self.arrivals: list[int] = []  # when each that is not yet taken can be copied
 
 
 class Pipe:
@@ -75,6 +74,7 @@ class Pipe:
         self.posted: i64 = 0
         self.written: i64 = 0
         self.landed: i64 = 0
+        self.lapped_at: i64 = 0  # when it last completed a whole window
 
     def write(self, number: i64) -> None:
         """Send a slice, and reach WRITTEN when it has completed."""
@@ -125,10 +125,11 @@ class Pipe:
         while self.taken < min(own.slices, self.written + own.window):
             ready = max(self.gpu_free, self.clock.now)
             if self.taken >= own.lag:
-                if not all(feed.arrivals for feed in self.inputs):
-                    return
                 for feed in self.inputs:
-                    ready = max(ready, i64(feed.arrivals.popleft()))
+                    if not feed.arrivals:
+                        return
+                for feed in self.inputs:
+                    ready = max(ready, i64(feed.arrivals.pop(0)))
             self.taken += 1
             self.gpu_free = ready + own.copy
             self.reach_at(COPIED, self.gpu_free)
@@ -152,6 +153,8 @@ class Pipe:
     def _pass_on(self) -> None:
         own = self.pacing
         self.written += 1
+        if not self.written % own.window:
+            self.lapped_at = self.clock.now
         seen = self.clock.now + own.latency
         for feed in self.outputs:
             feed.arrivals.append(seen + feed.target.pacing.hops * feed.target.pacing.copy)

@@ -14,6 +14,12 @@ from twin.engine.rc import Connection
 CLEAR_TO_SEND_BYTES: Final = 64
 
 
+def _repeat(sender: Sender | None, size: i64, times: i64) -> None:
+    assert isinstance(sender, Connection)
+    assert sender.fluid is not None
+    sender.fluid.repeat(size, times)
+
+
 @final
 class PostedPipe(Pipe):
     """`totals` has a message for each queue pair. They are never posted, and sum up the slices."""
@@ -21,6 +27,7 @@ class PostedPipe(Pipe):
     def __init__(self, pacing: Pacing, totals: list[Message], back: Sender) -> None:
         super().__init__(back.clock, pacing)
         self.totals = totals
+        self.parts: i64 = pacing.slices  # `pacing` leaves out those that were skipped
         self.back = back
         if isinstance(back, Connection):
             back.signals = True
@@ -38,12 +45,13 @@ class PostedPipe(Pipe):
         elif not self.halted:
             for total in self.totals:
                 total.started = self.clock.now
+            gate.workload.pipes[self] = None
+            gate.workload.changes += 1
             self.start()
 
     def write(self, number: i64) -> None:
-        slices = self.pacing.slices
         for index, total in enumerate(self.totals):
-            self._send(total.sender, (total.size + number) // slices, index)
+            self._send(total.sender, (total.size + number) // self.parts, index)
 
     def clear(self) -> None:
         self._send(self.back, CLEAR_TO_SEND_BYTES, 0)
@@ -92,10 +100,28 @@ class PostedPipe(Pipe):
     def end(self) -> None:
         if self.open:
             return
+        workload = self.totals[0].workload
+        workload.pipes.pop(self, None)
+        workload.changes += 1
         usual = SUCCESS if self.written == self.pacing.slices else FLUSHED
         for index, total in enumerate(self.totals):
             if total.status == UNFINISHED:
                 total.finish(self.errors.get(index, usual))
+
+    def spare_slices(self) -> i64:
+        """How many slices it could leave out, and still end as it would have."""
+        begun = max(self.offered, self.taken, self.written + self.pacing.window)
+        return 0 if self.halted else self.pacing.slices - begun - self.pacing.window
+
+    def skip(self, slices: i64, time: i64) -> None:
+        """Count slices as sent, in a time by which the clock has jumped."""
+        self.pacing.slices -= slices
+        self.gpu_free += time
+        for feed in self.inputs:
+            feed.arrivals = [at + time for at in feed.arrivals]
+        for total in self.totals:
+            _repeat(total.sender, total.size // self.parts, slices)
+        _repeat(self.back, CLEAR_TO_SEND_BYTES, slices)
 
     def close(self) -> None:
         """Count the writes that never completed, and let go of all that would keep it in memory."""

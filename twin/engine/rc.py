@@ -184,7 +184,6 @@ class Connection(Sender):
         self.unsent = end
         if end > message.last_psn:
             self.current = message.following
-        self.received += packets
         if self.expected == first:
             self.expected = end
             return
@@ -193,13 +192,9 @@ class Connection(Sender):
         self.skip_to = end
 
     def postpone(self, time: i64) -> None:
-        """Make DCQCN carry on, after this idle time, as if none had passed."""
-        control = self.control
-        if control is not None and control.last_cut >= 0:
-            self.clock.cancel(control)
-            control.last_cut += time
-            control.alpha_at += time
-            control.next_increase += time
+        """Make its timers carry on, after a jump of the clock, as if no time had passed."""
+        self.waiting_since += time
+        self.last_progress += time
 
     def may_skip(self) -> bool:
         whole = self.unacked >= self.recovered_at and self.next_psn == self.unsent
@@ -215,7 +210,7 @@ class Connection(Sender):
 
     def suffer(self) -> None:
         if self.nic.fluid is not None:
-            self.nic.fluid.forward.strains += 1
+            self.nic.fluid.forward.alarms += 1
             self.nic.fluid.stop()
         self.recovered_at = self.unsent
 

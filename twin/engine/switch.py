@@ -185,6 +185,7 @@ class SwitchPort(Port):
     def _overflow(self, packet: Packet, group: PriorityGroup, egress: SwitchPort) -> bool:
         """The group is at its limit: pause the peer, and fit the packet in headroom or drop it."""
         if egress.fluid is not None:
+            egress.fluid.alarm()
             egress.fluid.strain_from(self)
         if group.priorities and not group.full:
             group.full = True
@@ -312,7 +313,7 @@ class SwitchPort(Port):
                     self.queues[index].first_blocked = self.clock.now
         self.blocked = blocked & ~self.forcing
         if self.fluid is not None and self.pfc.paused:
-            self.fluid.strain()
+            self.fluid.alarm()
         if self.watchdog is not None:
             self.watchdog.wake()
         if self.up:

@@ -54,6 +54,9 @@ class Playback(ABC):
         self.reroutes: list[int] = []
         self.access_attempts: list[AccessAttempt] = []
         self.next_probe = self.end_ps = 0
+        self.next_look = NEVER
+        """When the backend wants the clock to stop, for a reason of its own."""
+        self.probed_ps = 0
         self.stopped_because = ""
         """Setting this ends the run."""
 
@@ -111,6 +114,7 @@ class Playback(ABC):
             self.sampler.wake()
         if self.next_probe <= now:
             self.probe()
+            self.probed_ps = now
             # Probes get less frequent while nothing changes, so that a long wait costs little.
             self.next_probe = now + max(_PROBE_GAP_PS, (now - self.network.state.at_ps) // 4)
 
@@ -132,7 +136,7 @@ class Playback(ABC):
         clock, ledger = self.clock, self.network.ledger
         while self.pending and clock.now < until and not self.stopped_because:
             self.hosts.slow_down(self.entered[-1].slowed)
-            stops = [until, self.next_probe]
+            stops = [until, self.next_probe, self.next_look]
             stops += [self.coming[0].at_ps] if self.coming else []
             stops += [self.unrouted[0][0]] if self.unrouted else []
             # Only where the clock stops on every backend, so that they all end at the same time.

@@ -13,6 +13,7 @@ from twin.audit.rules.acls import let_through
 from twin.backends.dataplane.playback import Playback, Tables
 from twin.backends.sim.hosts import Hosts
 from twin.backends.sim.skipping import Skipping
+from twin.backends.sim.steady import Steady
 from twin.backends.sim.steps.stepper import Stepper
 from twin.errors import LabError
 from twin.fabric.model import Endpoint, Fabric
@@ -54,6 +55,7 @@ def _routed_both_ways(fabric: Fabric, tables: Tables, way: Access) -> bool:
 class _Run(Playback):
     hosts: Hosts
     skipping: Skipping | None = None
+    steady: Steady | None = None
     roce_bytes = 0
 
     @cached_property
@@ -72,10 +74,14 @@ class _Run(Playback):
         hosts.jobs = [Stepper(self, job, self.skipping) for job in jobs]
         if self.skipping:
             self.skipping.jobs = hosts.jobs
+            if any(transfer.stream for transfer in transfers):
+                self.steady, self.next_look = Steady(self, self.skipping), 0
         for job in hosts.jobs:
             job.begin()
 
     def attend(self) -> None:
+        if self.steady and self.next_look <= self.clock.now:
+            self.next_look = self.steady.look()
         super().attend()
         if self.skipping:
             self.skipping.look_ahead()

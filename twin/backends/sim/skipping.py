@@ -5,17 +5,22 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING
 
+from twin.audit import audit
 from twin.backends.dataplane.playback import Playback
-from twin.engine.clock import NEVER
 from twin.engine.fast_forward import FastForward
 from twin.engine.flow import UNFINISHED
 from twin.engine.fluid_nic import TICK_PS, FluidNic
 from twin.engine.fluid_queue import FluidQueue
 from twin.engine.port import Port
 from twin.engine.rng import mix
+from twin.fabric.model import Fabric
 
 if TYPE_CHECKING:
     from twin.backends.sim.steps.stepper import Stepper
+
+
+def _sound(fabric: Fabric) -> bool:
+    return not audit(fabric, ("class", "headroom", "pools", "memory", "hosts", "cycles"))
 
 
 class Skipping:
@@ -63,4 +68,12 @@ class Skipping:
         for other in self.jobs:
             if other is not job and other.steps_left and not job.ports.isdisjoint(other.ports):
                 starts.append(other.start_ps)
-        return min(self._until, self._run.next_change_ps, min(starts, default=NEVER))
+        return min([self.unchanged_until, *starts])
+
+    @property
+    def unchanged_until(self) -> int:
+        return min(self._until, self._run.next_change_ps)
+
+    def sound(self) -> bool:
+        """Whether, by the audit, a full buffer can only pause RoCE and never drop it."""
+        return self._run.entered[-1].fabric.cached(_sound)

@@ -18,7 +18,7 @@ _TIME_TOLERANCE, _RATE_TOLERANCE = 0.005, 0.03
 
 
 class Observed(NamedTuple):
-    """A step in which nothing came near a pause or a drop."""
+    """A step in which nothing was paused or dropped."""
 
     lasted_ps: int
     rate_before: float
@@ -28,7 +28,7 @@ class Observed(NamedTuple):
     """
     rate_after: float
     marking: bool
-    """Whether any of its queues has been deep enough for a mark."""
+    """Whether any queue was deep enough for a mark."""
 
 
 def _same_time(a: float, b: float) -> bool:

@@ -15,7 +15,6 @@ from twin.backends.sim.steps.settling import Observed, Settling
 from twin.engine.flow import SUCCESS, Message
 from twin.engine.port import Port
 from twin.engine.rc import Connection
-from twin.engine.switch import SwitchPort
 from twin.run.transfer import Repeating
 
 
@@ -23,7 +22,9 @@ class _Start(NamedTuple):
     """How things stood as a step began."""
 
     changes: int
+    alarms: int
     strains: int
+    ripples: int
     alone_until: int
     rate: float
     counters: tally.Reading
@@ -61,10 +62,11 @@ class Stepper:
         """Post the next step."""
         self._began_ps = max(self.start_ps, int(self._run.clock.now))
         if skipping := self._skipping:
-            skipping.forward.count()
+            forward, alone = skipping.forward, skipping.alone_until(self)
+            forward.count()
             counters = tally.read(self.ports, self._connections)
-            strains, alone = skipping.forward.strains, skipping.alone_until(self)
-            self._start = _Start(self._changes, strains, alone, self._rate(), counters)
+            events = self._changes, forward.alarms, forward.strains, forward.ripples
+            self._start = _Start(*events, alone, self._rate(), counters)
         self.batch = self._run.hosts.batch(self.positions)
         self._when(0, self.batch.messages.values(), self._end)
 
@@ -95,10 +97,6 @@ class Stepper:
             return skipping.ports
         return frozenset(gate.link for flow in flows if flow for gate in flow.gates)
 
-    def _marking(self) -> bool:
-        queues = (q for port in self.ports if isinstance(port, SwitchPort) for q in port.queues)
-        return any(queue.peak > queue.calm for queue in queues)
-
     def _reuse(self, step: Step) -> tuple[Step, int] | None:
         """Let this step stand for as many of the next as it may. Return it, and how many."""
         skipping, start = self._skipping, self._start
@@ -106,11 +104,14 @@ class Stepper:
             return None
         known, self.ports = self.ports, self._own_ports(skipping)
         conditions, lasted = skipping.conditions(), step.end_ps - step.start_ps
-        calm = start.changes == self._changes and start.strains == skipping.forward.strains
+        forward = skipping.forward
+        calm = (start.changes, start.alarms) == (self._changes, forward.alarms)
+        # A later step might go further than this one did, which must then cost no packet.
+        calm = calm and (start.strains == forward.strains or skipping.sound())
         if not (calm and conditions and lasted and start.alone_until > step.end_ps):
             self._settling.restart()
             return None
-        observed = Observed(lasted, start.rate, self._rate(), self._marking())
+        observed = Observed(lasted, start.rate, self._rate(), start.ripples != forward.ripples)
         if not self._settling.settled(observed, conditions) or not self.ports <= known:
             return None
         times = min(self.steps_left, (skipping.alone_until(self) - 1 - step.end_ps) // lasted)
@@ -118,8 +119,8 @@ class Stepper:
             return None
         skipping.forward.count()
         gains = tally.gained(start.counters, tally.read(self.ports, self._connections))
-        for connection in self._connections:
-            connection.postpone(times * lasted)
+        for control in filter(None, (own.control for own in self._connections)):
+            control.postpone(times * lasted)
         if self._run.sampler:
             self._run.sampler.note()
         self._when(step.end_ps + times * lasted, (), lambda _: self._resume(gains, times))
