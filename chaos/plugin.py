@@ -25,6 +25,7 @@ _OPTIONS = {
     "backend": ("NAME", "sim", "what runs the fabric: sim (the default), netns or containerlab"),
     "switches": ("NAME", "", "with containerlab: sonic-vs or stand-in (default: the topology's)"),
     "hosts": ("NAME", "", "in a live lab: scapy or soft-roce (default: as twin.yml says)"),
+    "mode": ("NAME", "auto", "in sim: exact, fast, or auto (the default: fast only for long runs)"),
     "seed": ("N", "0", "the seed from which each test's seed is derived (default: 0)"),
 }
 
@@ -171,6 +172,7 @@ def lab(request: pytest.FixtureRequest) -> Iterator[Lab]:
             software: dict[str, Any] = {
                 name: option_of(config, name) or None for name in ("switches", "hosts")
             }
+            software["mode"] = option_of(config, "mode")
             fabric = twin.load(topology, **loading_options(config))
             backend = twin.open(
                 fabric, option_of(config, "backend"), timelines=timelines, **software

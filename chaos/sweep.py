@@ -16,6 +16,7 @@ from chaos.scenario import Scenario
 from chaos.verdict import Result, Verdict
 from chaos.workers import Workers
 from twin.audit.roce_path import PortQos, by_switch, port_qos, qos_on_path
+from twin.backends import check_mode
 from twin.errors import InputError, unknown
 from twin.fabric.model import Fabric
 from twin.fabric.tenants import host_groups
@@ -131,10 +132,10 @@ class Point:
     """Why these settings could not be played, if they could not."""
 
 
-def _measure(case: tuple[Fabric, Scenario, Mapping[str, str]]) -> Point:
-    fabric, scenario, values = case
+def _measure(case: tuple[Fabric, Scenario, Mapping[str, str], str]) -> Point:
+    fabric, scenario, values, mode = case
     try:
-        lab = Lab(twin.open(tuned(fabric, values)), seed=scenario.seed)
+        lab = Lab(twin.open(tuned(fabric, values), mode=mode), seed=scenario.seed)
         run = lab.run(scenario.items, until=scenario.until)
     except InputError as error:
         result = Result("settings", Verdict.UNPROVEN, f"it was not played: {error}")
@@ -144,7 +145,7 @@ def _measure(case: tuple[Fabric, Scenario, Mapping[str, str]]) -> Point:
     done = [flow for flow in flows if flow.status == SUCCESS]
     first = min((flow.start_ps or 0 for flow in done), default=0)
     last = max((flow.end_ps or run.recording.end_ps for flow in flows), default=0)
-    goodput = 8e6 * sum(flow.bytes for flow in done) / max(1, last - first)
+    goodput = 8e6 * sum(flow.bytes * flow.steps for flow in done) / max(1, last - first)
     return Point(values, lab.journal, goodput, len(flows) - len(done))
 
 
@@ -162,9 +163,14 @@ def usual_scenario(fabric: Fabric) -> Scenario:
 
 
 def sweep(
-    fabric: Fabric, scenario: Scenario, grid: Mapping[str, Sequence[str]], workers: Workers
+    fabric: Fabric,
+    scenario: Scenario,
+    grid: Mapping[str, Sequence[str]],
+    workers: Workers,
+    mode: str = "auto",
 ) -> Iterator[Point]:
     """A Point for each combination of the grid's values, the last setting changing fastest."""
+    check_mode(mode)
     for name, texts in grid.items():
         if name not in _KNOBS:
             raise unknown("--vary", "setting", name, _KNOBS)
@@ -173,4 +179,4 @@ def sweep(
     if math.prod(map(len, grid.values())) > _MOST_POINTS:
         raise InputError("--vary", f"it makes over {_MOST_POINTS:,} runs", "Give fewer values.")
     points = (dict(zip(grid, texts, strict=True)) for texts in product(*grid.values()))
-    return workers.map(_measure, ((fabric, scenario, values) for values in points))
+    return workers.map(_measure, ((fabric, scenario, values, mode) for values in points))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from chaos.cli.outcome import PathArgument, ReportWriter, VerboseOption, finish
+from chaos.cli.outcome import ModeOption, PathArgument, ReportWriter, VerboseOption, finish
 from chaos.cli.test import say_tests
 from twin.cli.options import JsonOption, option
 from twin.cli.output import say, some, wrapped
@@ -123,6 +123,7 @@ def fix(
     seed: Annotated[int, typer.Option(help="The seed of the suites that judge the copy.")] = 0,
     verbose: VerboseOption = False,
     as_json: JsonOption = False,
+    mode: ModeOption = "auto",
 ) -> None:
     """Write a corrected copy of a fabric, and run the stock chaos suites on it."""
     from chaos.cli.stock import run_stock_suites
@@ -135,6 +136,7 @@ def fix(
             topology,
             backend="sim",
             seed=seed,
+            mode=mode,
             strict=strict,
             only="",
             fail_fast=False,

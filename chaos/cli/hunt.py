@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from chaos.cli.outcome import (
+    ModeOption,
     PathArgument,
     RecordOption,
     ReportOption,
@@ -55,12 +56,12 @@ def _say_covered(covered: dict[str, Any]) -> None:
         say(wrapped(counts or "none", 4, first=f"  {section.capitalize()}: "))
 
 
-def _replayed_runs(fabric: Fabric, scenario: Scenario) -> list[dict[str, Any]]:
+def _replayed_runs(fabric: Fabric, scenario: Scenario, mode: str) -> list[dict[str, Any]]:
     """The failure played again, with the timelines that a report draws."""
     import twin
     from chaos.lab import Lab
 
-    lab = Lab(twin.open(fabric, timelines=True), seed=scenario.seed)
+    lab = Lab(twin.open(fabric, timelines=True, mode=mode), seed=scenario.seed)
     lab.journal.keep = True
     lab.run(scenario.items)
     return lab.journal.runs
@@ -94,6 +95,7 @@ def hunt(
     reference_configs: ReferenceConfigsOption = False,
     template: TemplateOption = None,
     as_json: JsonOption = False,
+    mode: ModeOption = "auto",
 ) -> None:
     """Search for a scenario that fails, shrink it, and keep it as a file and a test."""
     writer = ReportWriter(report, record)
@@ -127,6 +129,7 @@ def hunt(
             seed=seed,
             budget=budget,
             seconds=seconds,
+            mode=mode,
             tell=lambda text: say(text, err=True),
         )
     result = {"fabric": fabric.name, "backend": "sim", "seed": seed, **outcome.journal.report()}
@@ -140,10 +143,11 @@ def hunt(
         if outcome.scenario:
             for line in ["", *dump_scenario(outcome.scenario).split("\n")]:
                 say(line)
-            say(f"Replay it: {shlex.join(['twin', 'run', str(path), str(out)])}")
+            again = ["twin", "run", str(path), str(out), *["--mode", mode] * (mode != "auto")]
+            say(f"Replay it: {shlex.join(again)}")
             say(f"Test for it: {shlex.join(['pytest', result['test'], f'--twin-topology={path}'])}")
     if writer.wanted:
-        runs = _replayed_runs(fabric, outcome.scenario) if outcome.scenario else []
+        runs = _replayed_runs(fabric, outcome.scenario, mode) if outcome.scenario else []
         writer.keep(
             result, [{**result, "name": result["scenario"] or "hunt", "runs": runs}], fabric
         )

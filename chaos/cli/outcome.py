@@ -23,6 +23,14 @@ PathArgument = Annotated[
 BackendOption = Annotated[
     str, typer.Option("--backend", metavar="NAME", help="What runs the fabric.")
 ]
+ModeOption = Annotated[
+    str,
+    typer.Option(
+        "--mode",
+        metavar="exact|fast|auto",
+        help="In sim, fast skips the packets of calm stretches. auto does so only in long runs.",
+    ),
+]
 ReportOption = Annotated[
     Path | None, typer.Option("--report", metavar="FILE.html", help="Also write an HTML report.")
 ]

@@ -10,6 +10,7 @@ import typer
 
 from chaos.cli.outcome import (
     BackendOption,
+    ModeOption,
     PathArgument,
     RecordOption,
     ReportOption,
@@ -91,6 +92,7 @@ def run(
     reference_configs: ReferenceConfigsOption = False,
     template: TemplateOption = None,
     as_json: JsonOption = False,
+    mode: ModeOption = "auto",
 ) -> None:
     """Play one scenario, and judge it by its checks."""
     writer = ReportWriter(report, record)
@@ -111,7 +113,9 @@ def run(
         plan = read_scenario(scenario, fabric)
         routes(fabric)
     seed = plan.seed if seed is None else seed
-    opened = twin.open(fabric, backend, timelines=writer.wanted, switches=switches, hosts=hosts)
+    opened = twin.open(
+        fabric, backend, timelines=writer.wanted, switches=switches, hosts=hosts, mode=mode
+    )
     with closing(opened):
         lab = Lab(opened, seed=seed)
         lab.journal.keep = writer.wanted

@@ -102,6 +102,7 @@ def run_stock_suites(
     reference_configs: bool = False,
     template: list[str] | None = None,
     seed: int,
+    mode: str = "auto",
     strict: bool,
     only: str,
     fail_fast: bool,
@@ -119,7 +120,7 @@ def run_stock_suites(
     arguments += ["-o", "junit_logging=system-out"]
     arguments += [f"--twin-topology={path.resolve()}", f"--twin-backend={backend}"]
     arguments += [f"--twin-switches={switches or ''}", f"--twin-hosts={hosts or ''}"]
-    arguments += [f"--twin-configs={configs or ''}"]
+    arguments += [f"--twin-configs={configs or ''}", f"--twin-mode={mode}"]
     arguments += ["--twin-reference-configs"] * reference_configs
     arguments += [f"--twin-template={name}" for name in template or ()]
     arguments += ["--twin-timelines"] * writer.wanted

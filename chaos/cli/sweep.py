@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from chaos.cli.hunt import SchedulerOption, WorkersOption
-from chaos.cli.outcome import FORMAT, PathArgument
+from chaos.cli.outcome import FORMAT, ModeOption, PathArgument
 from twin.cli.options import (
     ConfigsOption,
     JsonOption,
@@ -94,6 +94,7 @@ def sweep(
     reference_configs: ReferenceConfigsOption = False,
     template: TemplateOption = None,
     as_json: JsonOption = False,
+    mode: ModeOption = "auto",
 ) -> None:
     """Play one scenario at each combination of settings: drops, pauses and goodput."""
     import twin
@@ -114,7 +115,7 @@ def sweep(
     plan = replace(plan, items=tuple(items), seed=plan.seed if seed is None else seed)
     points = []
     with Workers(workers, scheduler) as pool:
-        for point in sweeping.sweep(fabric, plan, grid, pool):
+        for point in sweeping.sweep(fabric, plan, grid, pool, mode):
             points.append(point)
             values = ", ".join(map("=".join, point.values.items()))
             say(f"{'Could not play' if point.refusal else 'Played'} {values}", err=True)

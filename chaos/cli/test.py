@@ -9,6 +9,7 @@ import typer
 
 from chaos.cli.outcome import (
     BackendOption,
+    ModeOption,
     PathArgument,
     RecordOption,
     ReportOption,
@@ -94,6 +95,7 @@ def stock_suites(
     reference_configs: ReferenceConfigsOption = False,
     template: TemplateOption = None,
     as_json: JsonOption = False,
+    mode: ModeOption = "auto",
 ) -> None:
     """Run the stock chaos suites on a fabric."""
     writer = ReportWriter(report, record, junit)
@@ -106,6 +108,7 @@ def stock_suites(
         switches=switches,
         hosts=hosts,
         seed=seed,
+        mode=mode,
         configs=configs,
         reference_configs=reference_configs,
         template=template,

@@ -22,6 +22,7 @@ from chaos.traffic import Traffic
 from chaos.verdict import Result, Verdict
 from chaos.workers import Workers
 from twin.audit.assumptions import assumptions
+from twin.backends import check_mode
 from twin.fabric.model import Fabric
 from twin.run.recording import Recording
 from twin.units import show_time
@@ -35,10 +36,11 @@ class _Round:
     budget: Budget
     seed: int
     deadline: float | None
+    mode: str
 
     def play(self) -> tuple[int, dict[Example, Trial]]:
         """Run the round. Return its seed, and its examples up to the first that fails."""
-        trials = Trials(self.fabric, self.seed)
+        trials = Trials(self.fabric, self.seed, self.mode)
         run_examples(trials, self.budget, _ROUND, self.deadline)
         return self.seed, trials.known
 
@@ -124,12 +126,14 @@ def hunt(
     budget: Budget = Budget(),  # noqa: B008
     seconds: float | None = None,
     tell: Callable[[str], None] = lambda _: None,
+    mode: str = "auto",
 ) -> Outcome:
     """Play different examples in `sim` until one fails, `examples` have passed, or time is up.
 
     Unless `seconds` is given, the same arguments give the same outcome with any number of workers.
     """
     budget.examples(fabric)
+    check_mode(mode)
     deadline = None if seconds is None else time.time() + seconds
     coverage, journal = Coverage(), Journal()
     unproven: Result | None = None
@@ -137,14 +141,14 @@ def hunt(
 
     def rounds() -> Iterator[_Round]:
         for number in numbers():
-            yield _Round(fabric, budget, zlib.crc32(f"{seed}:{number}".encode()), deadline)
+            yield _Round(fabric, budget, zlib.crc32(f"{seed}:{number}".encode()), deadline, mode)
 
     for own_seed, known in workers.map(_Round.play, rounds()):
         for example, trial in list(known.items())[: examples - coverage.examples]:
             coverage.add(example, trial)
             if trial.failure:
                 workers.stop()
-                return _shrunk(Trials(fabric, own_seed), example, coverage, tell)
+                return _shrunk(Trials(fabric, own_seed, mode), example, coverage, tell)
             warnings = {result.check: result for result in trial.warnings} | warnings
             # A result with causes would have failed, so it is the more useful one to report.
             if trial.unproven is not None and (unproven is None or trial.unproven.findings):

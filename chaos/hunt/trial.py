@@ -70,10 +70,10 @@ class Trial:
 class Trials:
     """Runs examples on one fabric with one seed, and remembers each so that it runs only once."""
 
-    def __init__(self, fabric: Fabric, seed: int) -> None:
+    def __init__(self, fabric: Fabric, seed: int, mode: str = "auto") -> None:
         self.fabric, self.seed = fabric, seed
         self.known: dict[Example, Trial] = {}
-        self._lab = Lab(twin.open(fabric), seed=seed)
+        self._lab = Lab(twin.open(fabric, mode=mode), seed=seed)
 
     def play(self, example: Example) -> tuple[Run, list[Result]]:
         self._lab.journal = Journal()

@@ -25,14 +25,13 @@ _DATA_PER_ACK_BYTE: Final = 150
 
 @final
 class Ack(Event):
-    def __init__(self, connection: Connection, gap: i64) -> None:
+    def __init__(self, connection: Connection) -> None:
         super().__init__()
         self.connection = connection
         self.unacked: i64 = connection.next_psn
-        self.gap: i64 = gap
 
     def fire(self) -> None:
-        self.connection.skipped_ack(self.unacked, self.gap)
+        self.connection.skipped_ack(self.unacked)
 
 
 @final
@@ -152,7 +151,7 @@ class FluidFlow:
         clock = own.clock
         gap = i64(int(float(self.wire) / (BYTES_PER_PS * float(self.rate)))) if self.rate else 1
         every = min(own.ack_every, ASK_AFTER_PS // gap + 1)
-        own.skip(message, packets)
+        own.skip(message, packets, every * gap)
         own.unasked += packets
         acks = own.unasked // every
         own.unasked -= acks * every
@@ -161,9 +160,8 @@ class FluidFlow:
             own.unasked = 0
         own.last_asked = clock.now
         self._tally(packets, size, acks)
-        trip = after + self.round_trip()
-        self.acked_at = max(self.acked_at, clock.now + trip)
-        clock.schedule(Ack(own, every * gap + trip), self.acked_at)
+        self.acked_at = max(self.acked_at, clock.now + after + self.round_trip())
+        clock.schedule(Ack(own), self.acked_at)
         if own.control is not None and own.mbps:
             own.control.sent(size)
 

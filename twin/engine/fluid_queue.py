@@ -362,7 +362,8 @@ class FluidQueue(Gate):
         group = packet.group
         if group is not None:
             self._watch(packet.port, group, queue.part(group))
-        if packet.kind > CNP or (packet.kind == DATA and queue is not self.queue):
+        other_class = self.queue is not None and queue is not self.queue
+        if packet.kind > CNP or (packet.kind == DATA and other_class):
             self.disturb()
         elif queue is self.queue and float(queue.used) > self.ceiling * self.cells:
             self.strain()

@@ -175,8 +175,8 @@ class Connection(Sender):
             self.control.sent(packet.size)
         return packet
 
-    def skip(self, message: Message, packets: i64) -> None:
-        """Count the message's next packets as sent and received."""
+    def skip(self, message: Message, packets: i64, gap: i64) -> None:
+        """Count the message's next packets as sent and received, with an ACK every `gap`."""
         first, end = self.next_psn, self.next_psn + packets
         if self.unsent == self.unacked:
             self._wait()
@@ -186,6 +186,7 @@ class Connection(Sender):
             self.current = message.following
         if self.expected == first:
             self.expected = end
+            self.last_progress = max(self.last_progress, self.clock.now - gap)
             return
         if self.skip_from < 0:
             self.skip_from = first
@@ -200,12 +201,10 @@ class Connection(Sender):
         whole = self.unacked >= self.recovered_at and self.next_psn == self.unsent
         return whole and (self.skip_from < 0 or self.skip_to == self.next_psn)
 
-    def skipped_ack(self, unacked: i64, gap: i64) -> None:
-        """The last of the ACKs for skipped packets, which came `gap` apart."""
+    def skipped_ack(self, unacked: i64) -> None:
         if self.expected < unacked:
             self.skip_asked = True
-        elif unacked > self.unacked and not self.failed:
-            self.last_progress = self.clock.now - min(gap, self.clock.now - self.last_progress)
+        elif not self.failed:
             self._acknowledged(unacked)
 
     def suffer(self) -> None:

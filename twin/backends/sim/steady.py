@@ -18,8 +18,10 @@ from twin.engine.rc import Connection
 from twin.units import MS, US
 
 _FIRST_WAIT_PS, _FEWEST_WINDOWS, _FEWEST_SLICES = 50 * US, 2, 8
-# How far a slice's time may differ: for one connection, and for the mean of its ring or tree.
-_EACH, _MEAN = 0.02, 0.003
+# How far a slice's time may differ: between connections, and in their mean from count to count.
+_EXACT = 0.002, 0.001
+# Where latency sets the pace, channels drift apart for a long time, and slowly gain by it.
+_ROUGH, _ROUGH_AFTER = (0.04, 0.01), 1 / 6
 # Time for a probe to return, and for packets to take over before a fault.
 _AFTER_PROBE_PS, _BEFORE_CHANGE_PS = 50 * US, MS
 
@@ -89,15 +91,18 @@ class Steady:
             for pipe, (count, at) in before.items()
         }
         if earlier and not self._jump(earlier):
-            self._windows += self._windows // 2
+            most = min(int(p.parts // p.pacing.window) for p in laps) // 24
+            self._windows = max(self._windows, min(self._windows + self._windows // 2, most))
 
     def _pace(self, channel: list[PostedPipe], earlier: Mapping[PostedPipe, float]) -> float | None:
         """A slice's time, if all the channel's connections keep to it."""
         if not all(pipe in self._paces and _at_full_rate(pipe) for pipe in channel):
             return None
         pace, before = (fmean(own[pipe] for pipe in channel) for own in (self._paces, earlier))
-        each = all(abs(self._paces[pipe] - pace) <= _EACH * pace for pipe in channel)
-        return pace if each and abs(pace - before) <= _MEAN * pace else None
+        late = int(channel[0].written) >= _ROUGH_AFTER * int(channel[0].parts)
+        each, mean = _ROUGH if late else _EXACT
+        alike = all(abs(self._paces[pipe] - pace) <= each * pace for pipe in channel)
+        return pace if alike and abs(pace - before) <= mean * pace else None
 
     def _jump(self, earlier: Mapping[PostedPipe, float]) -> bool:
         run, skipping, paced = self._run, self._skipping, []
@@ -110,7 +115,7 @@ class Steady:
         ends = [int(event.at) - 1 for event in pending if isinstance(event, Message)]
         time = min([skipping.unchanged_until - _BEFORE_CHANGE_PS, *ends]) - now
         for channel, pace in paced:
-            time = min(time, int(min(pipe.spare_slices() for pipe in channel) * pace))
+            time = min(time, int(int(min(pipe.spare_slices() for pipe in channel)) * pace))
         slowest = max(pace for _, pace in paced)
         time = int(time // slowest * slowest)
         if time < _FEWEST_SLICES * slowest or now < run.probed_ps + _AFTER_PROBE_PS:
