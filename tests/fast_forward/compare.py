@@ -7,7 +7,15 @@ from chaos import Lab, Verdict, checks
 from chaos.verdict import worst
 from tests.fast_forward.scenarios import LOAD, scenario
 
-CHECKS = checks.Lossless(), checks.Completes(), checks.ManagementReachable()
+CHECKS = (
+    checks.Lossless(),
+    checks.Completes(),
+    checks.NoResends(),
+    checks.MarkingsPreserved(),
+    checks.PauseOnRoceOnly(),
+    checks.NoDeadlock(),
+    checks.ManagementReachable(),
+)
 
 
 class Played(NamedTuple):

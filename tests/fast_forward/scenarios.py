@@ -101,15 +101,18 @@ def scenario(seed, load=LOAD):
     def moment():
         return f"{int(rng.uniform(0.1, 0.7) * lasts_us)}us"
 
-    if rng.random() < 0.5:
+    # Most broken configs lose nothing until buffers fill, so those get harder incasts.
+    broken = rng.random() < 0.45
+    if rng.random() < (0.85 if broken else 0.4):
         receiver, *senders = rng.sample(hosts, rng.randint(3, len(hosts)))
-        size, dcqcn = f"{rng.choice([1, 3, 10])}MB", rng.random() < 0.7
+        size = f"{rng.choice([3, 10, 30] if broken else [1, 3, 10])}MB"
+        dcqcn = rng.random() < (0.3 if broken else 0.7)
         items.append(traffic.Incast(senders, receiver, size, at=moment(), dcqcn=dcqcn))
         words.append("a later incast")
     if rng.random() < 0.4:
         items.append(_fault(rng, fabric, some, moment()))
         words.append(type(items[-1]).__name__)
-    if rng.random() < 0.4:
+    if broken:
         words.append(name := rng.choice([*BROKEN, *BROKEN_NICS]))
         if name in BROKEN_NICS:
             fabric = with_nics(fabric, rng.choice(some), **BROKEN_NICS[name])
