@@ -132,7 +132,7 @@ class Lab:
     @property
     def mode(self) -> str:
         """Whether runs skip calm stretches: `exact`, `fast` or `auto`. See `twin.open`."""
-        return self._backend.mode if isinstance(self._backend, Sim) else "exact"
+        return getattr(self._backend, "mode", "exact")
 
     @property
     def fabric(self) -> Fabric:

@@ -10,6 +10,7 @@ import typer
 
 from chaos.cli.outcome import (
     BackendOption,
+    ModeOption,
     RecordOption,
     ReportOption,
     ReportWriter,
@@ -129,6 +130,7 @@ def rehearse(
     ] = None,
     scheduler: Annotated[str | None, option("ADDRESS", "Run on this Dask cluster instead.")] = None,
     as_json: JsonOption = False,
+    mode: ModeOption = "auto",
 ) -> None:
     """Rehearse a rollout wave by wave, and stop at the first no-go."""
     if pack:
@@ -139,6 +141,7 @@ def rehearse(
     writer = ReportWriter(report, record)
 
     from contextlib import closing
+    from dataclasses import replace
 
     from chaos.rehearsal import suggest as suggesting
     from chaos.rehearsal.hazards import hazards
@@ -146,13 +149,15 @@ def rehearse(
     from chaos.rehearsal.plan import read_plan
     from chaos.rehearsal.waves import rehearse as play
     from chaos.workers import Workers
+    from twin.backends import check_mode
     from twin.files.yaml_file import dump_yaml
 
     if not suggest and (out or max_hosts is not None):
         raise InputError("--out and --max-hosts", "they belong to --suggest", "Add --suggest.")
     if out and out.exists():
         raise InputError(f"--out {out}", "it already exists", "Pick another name.")
-    rollout, extra = read_plan(plan, with_waves=not suggest), {}
+    check_mode(mode, backend)
+    rollout, extra = replace(read_plan(plan, with_waves=not suggest), mode=mode), {}
     waves: list[Entry] = []
     with Workers(workers, scheduler) as pool:
         if suggest:

@@ -92,6 +92,8 @@ class Rollout:
     """The plan's own options, for the waves that --suggest generates."""
     kept: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """By switch, the places in which the target's files differ and are not followed."""
+    mode: str = "auto"
+    """Whether runs in `sim` skip calm stretches."""
 
     @cached_property
     def changed(self) -> list[str]:

@@ -29,11 +29,11 @@ class Stage(Closing):
 
     name = "sim"
 
-    def __init__(self, fabric: Fabric, *, timelines: bool) -> None:
-        self.timelines = timelines
+    def __init__(self, fabric: Fabric, *, timelines: bool, mode: str = "auto") -> None:
+        self.timelines, self.mode = timelines, mode
         self._wanted = fabric
         self._first = fabric.switches
-        self._backend: Backend = twin.open(fabric, self.name, timelines=timelines)
+        self._backend: Backend = twin.open(fabric, self.name, timelines=timelines, mode=mode)
 
     @property
     def fabric(self) -> Fabric:
@@ -54,7 +54,7 @@ class Stage(Closing):
         return applied(config_of(before.switches[name]), step)
 
     def _settle(self, before: Fabric, fabric: Fabric) -> None:
-        self._backend = twin.open(fabric, timelines=self.timelines)
+        self._backend = twin.open(fabric, timelines=self.timelines, mode=self.mode)
 
     def play(
         self,

@@ -214,18 +214,18 @@ def _one(rollout: Rollout, index: int, stage: Stage, sim: Stage) -> _Rehearsal:
 def _in_sim(rollout: Rollout, timelines: bool, index: int) -> Entry:
     start = rollout.state(rollout.done_before(index))
     if rollout.routed and not timelines:
-        busy = BusyStage(start, rollout.routed)
+        busy = BusyStage(start, rollout.routed, rollout.mode)
         short = _one(rollout, index, busy, busy)
         # Causes are sought in the whole fabric, and decide whether a failure is only a warning.
         if not {Verdict.FAIL, Verdict.UNPROVEN} & {r.verdict for r in short.journal.results}:
             short.journal.assumptions |= dict.fromkeys(rollout.target.cached(assumptions))
             return short.entry()
-    stage = Stage(start, timelines=timelines)
+    stage = Stage(start, timelines=timelines, mode=rollout.mode)
     return _one(rollout, index, stage, stage).entry()
 
 
 def _live(rollout: Rollout, stage: Stage, index: int) -> Entry:
-    sim = Stage(rollout.state(rollout.done_before(index)), timelines=stage.timelines)
+    sim = Stage(rollout.state(rollout.done_before(index)), timelines=stage.timelines, mode=rollout.mode)
     return _one(rollout, index, stage, sim).entry()
 
 

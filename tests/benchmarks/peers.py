@@ -45,7 +45,7 @@ def write_scenario(workload, path):
 
 def _cpu_seconds(workload, fabric, scenario):
     before = children_cpu()
-    status, report = cli_json("run", fabric, scenario, fresh=True)
+    status, report = cli_json("run", fabric, scenario, "--mode=exact", fresh=True)
     assert (status, report["data_packet_hops"]) == (0, workload.hops), report["findings"]
     return children_cpu() - before
 

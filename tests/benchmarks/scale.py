@@ -11,6 +11,7 @@ from tests.benchmarks._timing import best, children_cpu
 from tests.support import PILOT, cli_json
 
 TWIN = [sys.executable, "-m", "chaos.cli"]
+EXACT = [*TWIN, "run", "--mode=exact"]
 # A child's peak memory counts its parent's, so a small process stands in between.
 WATCH = """import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, capture_output=True)
@@ -45,7 +46,7 @@ def _interrupted(fabric, scenario):
     """The seconds from Ctrl-C, once the engine is running, until the process has gone."""
     # A background job ignores Ctrl-C, and so would its children.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    with subprocess.Popen([*TWIN, "run", fabric, scenario], stderr=subprocess.PIPE) as process:
+    with subprocess.Popen([*EXACT, fabric, scenario], stderr=subprocess.PIPE) as process:
         next(line for line in process.stderr if b"fabric time" in line)
         process.send_signal(signal.SIGINT)
         return best(process.wait, rounds=1)[0]
@@ -59,14 +60,14 @@ def _large(scratch):
     yield "Ctrl-C, on 1,024 hosts", f"{seconds:.2f} s", "1 s or less", seconds <= 1
 
     shape = "--pods 32 --leaves 16 --spines 16 --super-spines 16 --hosts-per-leaf 16"
-    cost = _cost(*TWIN, "run", _new(scratch / "large", shape), _permutation(scratch, "2MB"))
+    cost = _cost(*EXACT, _new(scratch / "large", shape), _permutation(scratch, "2MB"))
     yield _within("8,192 hosts, three tiers: a 2 MB permutation", cost, 90, 6)
 
 
 def _long(scratch):
     fabric = _new(scratch / "small", "--leaves 16 --spines 8 --hosts-per-leaf 8")
     short, long = (
-        _cost(*TWIN, "run", fabric, _permutation(scratch, s))[1] for s in ("20MB", "200MB")
+        _cost(*EXACT, fabric, _permutation(scratch, s))[1] for s in ("20MB", "200MB")
     )
     name = f"ten times the simulated time, on 128 hosts ({1000 * short:.0f} MB)"
     yield name, f"{long / short:.2f} times", "1.2 times the memory", long <= 1.2 * short

@@ -50,7 +50,7 @@ def played(seed, mode, load=LOAD):
 
 
 def time_error(exact, fast):
-    return fast.time_ps / exact.time_ps - 1
+    return (fast.time_ps - exact.time_ps) / max(1, exact.time_ps)
 
 
 def summary(pairs):

@@ -73,8 +73,8 @@ def with_routes_of(fabric: Fabric, routed: Fabric) -> Fabric:
 class BusyStage(Stage):
     """`routed` is a whole fabric that has the same routes as each that the stage is moved to."""
 
-    def __init__(self, fabric: Fabric, routed: Fabric) -> None:
-        super().__init__(fabric, timelines=False)
+    def __init__(self, fabric: Fabric, routed: Fabric, mode: str = "auto") -> None:
+        super().__init__(fabric, timelines=False, mode=mode)
         self.routed = routed
         self._parts: dict[tuple[int, frozenset[str]], tuple[Fabric, Backend]] = {}
         self._tables: dict[tuple[str, frozenset[Link]], dict[str, Fib]] = {}
@@ -95,7 +95,7 @@ class BusyStage(Stage):
         if idle and busy:
             # The whole fabric is kept with its part, so that no other fabric can get its id.
             if (key := (id(whole), idle)) not in self._parts:
-                self._parts[key] = whole, twin.open(_without(whole, idle))
+                self._parts[key] = whole, twin.open(_without(whole, idle), mode=self.mode)
             played = self._parts[key][1].play(
                 transfers, actions, seed, until, stop_at_loss=stop_at_loss
             )
