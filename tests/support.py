@@ -143,8 +143,8 @@ def edit_text(path, old, new):
     Path(path).write_text(text.replace(old, new))
 
 
-def lab_of(fabric, seed=0, mode="exact"):
-    return Lab(twin.open(fabric, mode=mode), seed=seed)
+def lab_of(fabric, seed=0, mode="exact", **options):
+    return Lab(twin.open(fabric, mode=mode, **options), seed=seed)
 
 
 def play(fabric, *items, **options):

@@ -225,7 +225,9 @@ def _in_sim(rollout: Rollout, timelines: bool, index: int) -> Entry:
 
 
 def _live(rollout: Rollout, stage: Stage, index: int) -> Entry:
-    sim = Stage(rollout.state(rollout.done_before(index)), timelines=stage.timelines, mode=rollout.mode)
+    sim = Stage(
+        rollout.state(rollout.done_before(index)), timelines=stage.timelines, mode=rollout.mode
+    )
     return _one(rollout, index, stage, sim).entry()
 
 

@@ -8,6 +8,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from random import Random
 from typing import Literal
 
+from chaos.traffic import nccl
 from chaos.traffic.base import Hosts, Size, Time, Traffic, check_range
 from chaos.traffic.ranks import Layout, rank_names
 from chaos.traffic.schedule import MOST_TRANSFERS, AmongRanks, Positions, Schedule
@@ -53,11 +54,15 @@ class TrainingJob(AmongRanks):
     """True gathers the weights before each pass and scatters the gradients, as FSDP does."""
     checkpoint_every: int | None = None
     """The number of steps between checkpoints. By default there are none."""
+    algorithm: nccl.Algorithm | None = None
+    """`ring` or `tree` for its all-reduces, as in `NCCL_ALGO`. By default NCCL chooses."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.parallel not in self._given():
             raise unknown("parallel", "preset", self.parallel, self._given())
+        if self.algorithm not in (None, *nccl.ALGORITHMS):
+            raise unknown("algorithm", "algorithm", str(self.algorithm), nccl.ALGORITHMS)
         for name in (*self._given(), "steps", "microbatches", "layers", "checkpoint_every"):
             check_range(name, getattr(self, name), 1, MOST_TRANSFERS)
         time_ps(self.compute, "compute")
@@ -113,7 +118,7 @@ class TrainingJob(AmongRanks):
                 schedule.compute(own, compute_ps // batches)
                 for _ in range(2 * self.layers if self.experts or len(stage[0]) > 1 else 0):
                     for group in stage:
-                        schedule.collective("all_reduce", group, size)
+                        schedule.collective("all_reduce", group, size, self.algorithm)
                     for peers in _data_groups([stage]) if self.experts else ():
                         schedule.all_to_all(peers, size_bytes(self.experts))
                 pairs = zip(own, following, strict=False)
@@ -131,7 +136,8 @@ class TrainingJob(AmongRanks):
             self._pass(schedule, stages[::-1], compute - compute // 3)
             for peers in _data_groups(stages):
                 kind = "reduce_scatter" if self.sharded else "all_reduce"
-                schedule.collective(kind, peers, size_bytes(self.gradients))
+                algorithm = None if self.sharded else self.algorithm
+                schedule.collective(kind, peers, size_bytes(self.gradients), algorithm)
         return schedule.transfers
 
 

@@ -66,9 +66,7 @@ def _large(scratch):
 
 def _long(scratch):
     fabric = _new(scratch / "small", "--leaves 16 --spines 8 --hosts-per-leaf 8")
-    short, long = (
-        _cost(*EXACT, fabric, _permutation(scratch, s))[1] for s in ("20MB", "200MB")
-    )
+    short, long = (_cost(*EXACT, fabric, _permutation(scratch, s))[1] for s in ("20MB", "200MB"))
     name = f"ten times the simulated time, on 128 hosts ({1000 * short:.0f} MB)"
     yield name, f"{long / short:.2f} times", "1.2 times the memory", long <= 1.2 * short
     seconds, _ = _cost(*TWIN, "test", fabric)

@@ -13,6 +13,7 @@ from twin import _ticker
 def test_a_large_run_is_announced_and_can_be_stopped(tmp_path):
     (tmp_path / "large.yml").write_text("traffic: [{permutation: {size: 500GB}}]")
     command = [sys.executable, "-m", "chaos.cli", "run", PILOT, tmp_path / "large.yml"]
+    command.append("--mode=exact")
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as run:

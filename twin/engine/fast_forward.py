@@ -24,10 +24,9 @@ HOLD_PS: Final = 200 * US  # how long a port stays hot
 LONGEST_WAIT_PS: Final = 180 * US  # a longer queue is hot, so that no ACK timer comes near
 # Packets are played for a while after a connection starts, and after DCQCN cuts a rate, since one
 # mark can decide when a short job ends. In a long or a large job the marks even out, so this
-# holds only until the run has played a number of packets.
+# holds only until the run has played `settling_packets`.
 STARTING_PS: Final = 300 * US
 AFTER_CUT_PS: Final = 10_000 * US
-SETTLING_PACKETS: Final = 500_000
 _FIRST_LOOK_PS: Final = 4000 * US
 _MARGIN_PS: Final = 10 * US
 
@@ -41,11 +40,25 @@ class Gate(Event):
         self.clock = port.clock
         self.forward = forward
         self.link = port
-        self.capacity: i64 = 1000 * port.mbps
+        self.capacity: i64 = 1000 * port.mbps  # what ACKs and clear-to-sends leave for data
+        self.signals: i64 = 0  # their bytes since `measured_at`
+        self.measured_at: i64 = 0
         self.hot_until: i64 = 0
         self.flows: list[FluidFlow] = []  # those whose data or ACKs leave by it
         forward.gates.append(self)
         forward.gate_at[port.index] = self
+
+    def carry(self, size: i64) -> None:
+        """ACKs or clear-to-sends have passed. On a full link, even they make a queue grow."""
+        self.signals += size
+
+    def measure(self) -> None:
+        elapsed = self.clock.now - self.measured_at
+        if elapsed >= HOLD_PS:
+            line, used = 1000 * self.link.mbps, float(self.signals) / BYTES_PER_PS / float(elapsed)
+            self.capacity = line - min(i64(int(used)), line // 8)
+            self.signals = 0
+            self.measured_at = self.clock.now
 
     def alarm(self) -> None:
         """It is paused, or has overflowed."""
@@ -90,7 +103,7 @@ class Gate(Event):
 
     def postpone(self, time: i64) -> None:
         """The clock has jumped, and what it was doing carries on from there."""
-        raise NotImplementedError
+        self.measured_at += time
 
     def forget(self) -> None:
         self.flows = []
@@ -101,7 +114,7 @@ class Gate(Event):
 class FastForward(Event):
     """One run's fast-forward. It fires ahead of a fault, so that packets are there to meet it."""
 
-    def __init__(self, ledger: Ledger, seed: i64) -> None:
+    def __init__(self, ledger: Ledger, seed: i64, settling_packets: i64) -> None:
         super().__init__()
         self.ledger = ledger
         self.clock = ledger.clock
@@ -118,7 +131,7 @@ class FastForward(Event):
         self.alarms: i64 = 0  # a pause, a drop or a resend
         self.strains: i64 = 0  # a buffer at half of its limit
         self.ripples: i64 = 0  # a queue deep enough for a mark, or a port made hot
-        self.settling_packets: i64 = SETTLING_PACKETS
+        self.settling_packets: i64 = settling_packets
 
     def hold(self, until: i64) -> None:
         """Play packets everywhere."""

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 # A rate cannot stand for fewer packets than this, nor for packets further apart.
 FEWEST_PACKETS: Final = 8
 SLOWEST_MBPS: Final = 500
-# Skipped ACKs take no time on links, so they must be a small part of the traffic.
-_DATA_PER_ACK_BYTE: Final = 150
+# Skipped ACKs only take a share of their links, so they must be a small part of the traffic.
+_DATA_PER_ACK_BYTE: Final = 40
 
 
 @final
@@ -160,10 +160,20 @@ class FluidFlow:
             own.unasked = 0
         own.last_asked = clock.now
         self._tally(packets, size, acks)
+        self._carry(self.back, acks * (ACK_BYTES + GAP_BYTES))
+        if own.signals:
+            self._carry(self.out, size + packets * GAP_BYTES)
         self.acked_at = max(self.acked_at, clock.now + after + self.round_trip())
         clock.schedule(Ack(own), self.acked_at)
         if own.control is not None and own.mbps:
             own.control.sent(size)
+
+    def _carry(self, path: Path | None, size: i64) -> None:
+        assert path is not None
+        assert path.first.fluid is not None
+        path.first.fluid.carry(size)
+        for crossing in path.crossings:
+            crossing.fluid.carry(size)
 
     def repeat(self, size: i64, times: i64) -> None:
         """Count messages of this size, which are never posted, as sent and acknowledged."""

@@ -38,6 +38,7 @@ class FluidNic(Gate):
         return ingress_pressed(self.nic.peer)
 
     def postpone(self, time: i64) -> None:
+        super().postpone(time)
         self.since += time
         self.tick_at += time
 
@@ -145,6 +146,7 @@ class FluidNic(Gate):
     def _share(self) -> None:
         if not self.active:
             return
+        self.measure()
         share, soonest = self._fair_share(), self.tick_at
         for flow in self.active:
             flow.limit_mbps = flow.connection.mbps

@@ -23,6 +23,7 @@ from twin.engine.switch import SwitchPort
 
 _DRAWS: Final = 1 << 30
 _FOR_EVER: Final = 1e18
+_BURST_PACKETS: Final = 16.0
 
 
 def _near(own: Occupancy) -> bool:
@@ -48,6 +49,18 @@ class Inlet:
     def __init__(self, capacity: i64) -> None:
         self.capacity: i64 = capacity
         self.rate: i64 = 0
+        self.spare = 0.0  # the bytes that its link has had room for, beside the rates
+        self.since: i64 = 0
+
+    def counts(self, size: float, now: i64) -> float:
+        """How much a real packet adds. Rates arrive at once, and so overlap those sent before."""
+        free = float(max(0, self.capacity - self.rate))
+        most = _BURST_PACKETS * size * free / float(self.capacity)
+        self.spare = min(most, self.spare + BYTES_PER_PS * free * float(now - self.since))
+        self.since = now
+        counted = min(size, self.spare)
+        self.spare -= counted
+        return counted
 
 
 @final
@@ -63,6 +76,7 @@ class FluidQueue(Gate):
         self.since: i64 = 0
         self.shared_at: i64 = 0  # when the backlog was last shared out among the crossings
         self.shared_depth = 0.0
+        self.empty_at: i64 = 0
         self.fluid_until: i64 = 0
         self.charged: i64 = 0
         self.step = _FOR_EVER
@@ -113,7 +127,7 @@ class FluidQueue(Gate):
         self.queue = queue
         self.cells = max(self.cells, float(crossing.charge) / wire)
         self.step = min(self.step, float(step))
-        speed, wred = BYTES_PER_PS * float(self.capacity), queue.wred
+        speed, wred = BYTES_PER_PS * float(1000 * port.mbps), queue.wred
         self.ceiling = min(self.ceiling, speed * float(LONGEST_WAIT_PS))
         if wred is not None and wred.marks and markable and wred.high > wred.low:
             self.ceiling = min(self.ceiling, float(wred.high) / self.cells)
@@ -133,6 +147,7 @@ class FluidQueue(Gate):
         self.step = self.ceiling = self.mark_from = _FOR_EVER
 
     def postpone(self, time: i64) -> None:
+        super().postpone(time)
         self.since += time
         self.shared_at += time
         self.fluid_until += time
@@ -143,8 +158,8 @@ class FluidQueue(Gate):
             packet.at += time
             packet = packet.behind
 
-    def _ripples(self, queue: Queue, used: float) -> bool:
-        return used > (self.step if queue.wred is None else float(queue.calm))
+    def _calm(self, queue: Queue) -> float:
+        return self.step if queue.wred is None else float(max(1, queue.calm))
 
     def pressed(self) -> bool:
         port = self.port
@@ -189,11 +204,27 @@ class FluidQueue(Gate):
             queue, used = self.queue, self.depth * self.cells
             if queue is not None:
                 queue.peak = max(queue.peak, i64(int(used)))
-                if self._ripples(queue, used):
+                if used > self._calm(queue):
                     self.forward.ripples += 1
         if self.depth == 0.0:
-            self.shared_at = now
+            self.shared_at = self.empty_at = now
         self.since = now
+        self.measure()
+
+    def carry(self, size: i64) -> None:
+        self.signals += size
+        if self.on and self.clock.now >= self.measured_at + HOLD_PS:
+            self._advance()
+            self._plan()
+
+    def standing(self, since: i64) -> float:
+        """Its depth as a share of that at which it would mark, unless it has emptied since then."""
+        queue = self.queue
+        if not self.on or queue is None:
+            return 0.0
+        self._advance()
+        self._plan()
+        return 0.0 if self.empty_at >= since else self.depth * self.cells / self._calm(queue)
 
     def wait(self, queue: Queue) -> i64:
         """How long a packet that came now would be queued."""
@@ -251,7 +282,8 @@ class FluidQueue(Gate):
             )
         elif slope < 0.0 and self.charged:
             time = min(time, (max(0.0, self.shared_depth - self.step) - self.depth) / slope)
-        if self.charged:
+        # Limits move with the pool, and ACKs that took a part of the link may have stopped.
+        if self.charged or slope > 0.0:
             time = min(time, float(HOLD_PS))
         at = NEVER if time > _FOR_EVER / 2.0 else self.clock.now + i64(int(max(0.0, time))) + 1
         if self.waiting.head is not None:
@@ -362,12 +394,14 @@ class FluidQueue(Gate):
         group = packet.group
         if group is not None:
             self._watch(packet.port, group, queue.part(group))
+        if packet.kind != DATA:
+            self.signals += packet.size + GAP_BYTES
         other_class = self.queue is not None and queue is not self.queue
         if packet.kind > CNP or (packet.kind == DATA and other_class):
             self.disturb()
         elif queue is self.queue and float(queue.used) > self.ceiling * self.cells:
             self.strain()
-        elif self._ripples(queue, float(queue.used)):
+        elif float(queue.used) > self._calm(queue):
             self.forward.ripples += 1
         if self.on and not self.rate and self.clock.now >= self.fluid_until:
             self.unpack()
@@ -380,7 +414,8 @@ class FluidQueue(Gate):
         packet.at = self.clock.now + self.wait(queue)
         self.waiting.push(packet)
         if packet.kind == DATA:
-            self.depth += float(packet.size + GAP_BYTES)
+            size, inlet = float(packet.size + GAP_BYTES), self.inlets.get(packet.port.index)
+            self.depth += size if inlet is None else inlet.counts(size, self.clock.now)
         self._plan()
         return True
 

@@ -10,7 +10,7 @@ from twin.engine.clock import IDLE, Event
 from twin.engine.flow import Flow, Sender
 from twin.engine.headers import DEFAULT_PKEY, pkeys_match
 from twin.engine.ledger import MTU, NIC_FULL, NO_ROUTE, PKEY, Ledger
-from twin.engine.packet import ACK, BEST_EFFORT, CNP, DATA, ETHERNET_BYTES, Fifo, Packet
+from twin.engine.packet import ACK, BEST_EFFORT, CNP, DATA, ETHERNET_BYTES, GAP_BYTES, Fifo, Packet
 from twin.engine.port import Port
 from twin.engine.scheduler import Scheduler
 
@@ -127,8 +127,10 @@ class Nic(Port):
 
     def send(self, packet: Packet) -> None:
         """Send a packet ahead of the flows of its priority."""
-        if self.fluid is not None and packet.kind > CNP:
-            self.fluid.disturb()
+        if self.fluid is not None:
+            self.fluid.carry(packet.size + GAP_BYTES)
+            if packet.kind > CNP:
+                self.fluid.disturb()
         packet.owed += self.unpaid
         urgent = self.lanes[packet.priority].urgent
         if packet.kind == ACK and urgent.length:

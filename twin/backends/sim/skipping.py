@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from twin.audit import audit
 from twin.backends.dataplane.playback import Playback
+from twin.engine.clock import NEVER
 from twin.engine.fast_forward import FastForward
 from twin.engine.flow import UNFINISHED
 from twin.engine.fluid_nic import TICK_PS, FluidNic
@@ -14,26 +15,36 @@ from twin.engine.fluid_queue import FluidQueue
 from twin.engine.port import Port
 from twin.engine.rng import mix
 from twin.fabric.model import Fabric
+from twin.run.timeline import fabrics_of
 
 if TYPE_CHECKING:
     from twin.backends.sim.steps.stepper import Stepper
 
 
+SETTLING_PACKETS = 1_000_000
+"""Until a run has played this many, it skips nothing while DCQCN is cutting rates."""
+_LOSING = "class", "headroom", "pools", "memory", "hosts", "cycles"
+
+
 def _sound(fabric: Fabric) -> bool:
-    return not audit(fabric, ("class", "headroom", "pools", "memory", "hosts", "cycles"))
+    """Whether, by the audit, a full buffer can only pause RoCE and never drop it."""
+    return all(finding.severity != "error" for finding in audit(fabric, _LOSING))
 
 
 class Skipping:
     def __init__(self, run: Playback, until: int) -> None:
         self._run, self._until, network = run, until, run.network
-        self.forward = FastForward(network.ledger, mix(run.seed & 0xFFFFFFFF))
+        self.sound = all(fabric.cached(_sound) for fabric in fabrics_of(run.planned))
+        # Where a full buffer loses RoCE, one mark more or less can decide the verdict.
+        settling = SETTLING_PACKETS if self.sound else NEVER
+        self.forward = FastForward(network.ledger, mix(run.seed & 0xFFFFFFFF), settling)
         self.jobs: Sequence[Stepper] = ()
         for nic in network.adapters.values():
             FluidNic(self.forward, nic)
+        self.queues: list[FluidQueue] = []
         for asic in network.asics.values():
             siblings: list[FluidQueue] = []
-            for port in asic.ports.values():
-                FluidQueue(self.forward, port, siblings)
+            self.queues += (FluidQueue(self.forward, own, siblings) for own in asic.ports.values())
         self.ports: frozenset[Port] = frozenset(gate.link for gate in self.forward.gates)
         self.look_ahead()
 
@@ -73,7 +84,3 @@ class Skipping:
     @property
     def unchanged_until(self) -> int:
         return min(self._until, self._run.next_change_ps)
-
-    def sound(self) -> bool:
-        """Whether, by the audit, a full buffer can only pause RoCE and never drop it."""
-        return self._run.entered[-1].fabric.cached(_sound)

@@ -6,6 +6,7 @@ on with all traffic as it is, and each ring or tree is left with that many fewer
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from statistics import fmean
 
@@ -57,6 +58,9 @@ class Steady:
         """How many windows each had completed at the last count, and when."""
         self._paces: dict[PostedPipe, float] = {}
         """Each one's time for a slice, between the last two counts."""
+        self._counted_ps = 0
+        self._standing: list[float] = []
+        """Each port's standing queue at the last count, where 1 is deep enough for a mark."""
 
     def look(self) -> int:
         """Jump if the time has come. Return when to look again."""
@@ -90,9 +94,18 @@ class Steady:
             pipe: (laps[pipe][1] - at) / (laps[pipe][0] - count) / int(pipe.pacing.window)
             for pipe, (count, at) in before.items()
         }
-        if earlier and not self._jump(earlier):
+        calm_ps = self._calm_ps()
+        if earlier and not self._jump(earlier, calm_ps):
             most = min(int(p.parts // p.pacing.window) for p in laps) // 24
             self._windows = max(self._windows, min(self._windows + self._windows // 2, most))
+
+    def _calm_ps(self) -> float:
+        """How long until a queue that is creeping up would draw a mark."""
+        now, since, before = int(self._run.clock.now), self._counted_ps, self._standing
+        self._counted_ps = now
+        self._standing = [queue.standing(since) for queue in self._skipping.queues]
+        rising = ((a, b) for a, b in zip(before, self._standing, strict=False) if b > a)
+        return min(((now - since) * (1 - b) / (b - a) for a, b in rising), default=math.inf)
 
     def _pace(self, channel: list[PostedPipe], earlier: Mapping[PostedPipe, float]) -> float | None:
         """A slice's time, if all the channel's connections keep to it."""
@@ -104,7 +117,7 @@ class Steady:
         alike = all(abs(self._paces[pipe] - pace) <= each * pace for pipe in channel)
         return pace if alike and abs(pace - before) <= mean * pace else None
 
-    def _jump(self, earlier: Mapping[PostedPipe, float]) -> bool:
+    def _jump(self, earlier: Mapping[PostedPipe, float], calm_ps: float) -> bool:
         run, skipping, paced = self._run, self._skipping, []
         for channel in _channels(self._workload.pipes):
             if not (pace := self._pace(channel, earlier)):
@@ -118,7 +131,7 @@ class Steady:
             time = min(time, int(int(min(pipe.spare_slices() for pipe in channel)) * pace))
         slowest = max(pace for _, pace in paced)
         time = int(time // slowest * slowest)
-        if time < _FEWEST_SLICES * slowest or now < run.probed_ps + _AFTER_PROBE_PS:
+        if not _FEWEST_SLICES * slowest <= time <= calm_ps or now < run.probed_ps + _AFTER_PROBE_PS:
             return False
         if run.sampler:
             run.sampler.note()

@@ -107,7 +107,7 @@ class Stepper:
         forward = skipping.forward
         calm = (start.changes, start.alarms) == (self._changes, forward.alarms)
         # A later step might go further than this one did, which must then cost no packet.
-        calm = calm and (start.strains == forward.strains or skipping.sound())
+        calm = calm and (start.strains == forward.strains or skipping.sound)
         if not (calm and conditions and lasted and start.alone_until > step.end_ps):
             self._settling.restart()
             return None
