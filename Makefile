@@ -12,7 +12,7 @@ RUNNING = $(shell $(BIN)/twin status $(if $(LAB),--lab "$(LAB)") 2>/dev/null \
 	| sed -n '1s/^Lab [^ ]* on \([a-z]*\),.*/\1/p')
 
 .DEFAULT_GOAL := help
-.PHONY: help chaos lab-up lab-test lab-down images mmdebstrap test test-install lint format docs bench mutants false-passes fidelity oracle engine clean
+.PHONY: help chaos lab-up lab-test lab-down images mmdebstrap test test-install lint format docs bench mutants false-passes fast-forward fidelity oracle engine clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -65,6 +65,9 @@ mutants: engine ## Score the suites against a catalogue of one-line changes (FIX
 
 false-passes: engine ## Hunt for random mutants that pass the suites and lose RoCE (COUNT=200, SEED=0)
 	$(BIN)/python -m tests.false_passes --count $(or $(COUNT),200) --seed $(or $(SEED),0)
+
+fast-forward: engine ## Compare fast with exact on seeded scenarios (COUNT=300, SEED=0)
+	$(BIN)/python -m tests.fast_forward --count $(or $(COUNT),300) --seed $(or $(SEED),0)
 
 fidelity: engine ## Compare the model with published results
 	$(BIN)/python -m tests.fidelity

@@ -11,7 +11,7 @@ from tests.support import ROOT, cli
 SMALL = "--leaves 8 --spines 16 --hosts-per-leaf 16"
 FLAT = "--leaves 32 --spines 32 --hosts-per-leaf 32"
 RAILS = f"--rails 8 {FLAT}"
-PODS = "--rails 8 --pods 32 --leaves 8 --spines 8 --super-spines 8 --hosts-per-leaf 32"
+PODS = "--rails 8 --pods 32 --leaves 8 --spines 16 --super-spines 16 --hosts-per-leaf 32"
 
 
 def _fabric(scratch, shape):
@@ -61,7 +61,8 @@ def many_steps(scratch):
 
 
 def many_gpus(scratch):
-    job = "TrainingJob(tensor=8, data=128, pipeline=8, steps=10, gradients='1GB')"
+    shape = "tensor=8, data=128, pipeline=8, microbatches=1, algorithm='ring'"
+    job = f"TrainingJob({shape}, steps=10, gradients='1GB')"
     yield _within("8,192 GPUs on rails, 10 steps", _job(_fabric(scratch, PODS), job), 600, 8)
 
 

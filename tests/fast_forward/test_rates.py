@@ -159,7 +159,7 @@ def test_the_ledger_balances_and_a_seed_gives_one_digest(items, trouble, small, 
         )
 
 
-@pytest.mark.parametrize("seed", [2, 3, 6, 16])
+@pytest.mark.parametrize("seed", [1, 2, 3, 16])
 def test_seeded_scenarios_have_the_same_verdicts_and_causes(seed):
     exact, fast = (played(seed, mode, load=1e9) for mode in ("exact", "fast"))
     assert (fast.verdicts, fast.causes, fast.lost) == (exact.verdicts, exact.causes, exact.lost)

@@ -54,6 +54,13 @@ class Step:
         return kept
 
 
+def _joined(awaited: Sequence[Outcome]) -> Outcome:
+    statuses, at = {own.status for own in awaited}, max(own.ended for own in awaited)
+    if UNFINISHED in statuses:
+        return Outcome()
+    return Outcome(SUCCESS, at, at) if statuses == {SUCCESS} else Outcome(FLUSHED, -1, at)
+
+
 class History:
     def __init__(self, wired: Sequence[Wired], first: range, whole: range, steps: int) -> None:
         self._wired, self._first, self._whole, self._steps = wired, first, whole, steps
@@ -105,13 +112,13 @@ class History:
         never = Outcome(FLUSHED, -1, last.end_ps) if failed else Outcome()
         # Later steps have more joins than the first, but all their other transfers are alike.
         others = [n for n in self._first if not self._wired[n].transfer.joins]
-        index = 0
+        turns = ((step, position) for step in steps for position in others)
+        found: dict[int, Outcome] = {}
         for position in self._whole:
-            number = min(index // len(others), self._steps - 1)
-            step = steps[number] if number < len(steps) else None
-            if self._wired[position].transfer.joins:
-                began = Outcome(SUCCESS, step.start_ps, step.start_ps) if step else never
-                yield position, step.outcomes.get(position, began) if step else never, 1
-                continue
-            yield position, step.outcome(others[index % len(others)]) if step else never, 1
-            index += 1
+            transfer = self._wired[position].transfer
+            if transfer.joins:
+                found[position] = _joined([found[other] for other in transfer.after])
+            else:
+                step, like = next(turns, (None, 0))
+                found[position] = step.outcome(like) if step else never
+        yield from ((position, own, 1) for position, own in found.items())
