@@ -20,7 +20,6 @@ from chaos.journal import Journal, show_evidence
 from chaos.traffic.base import Time
 from chaos.verdict import Failed, Result, Results, Unproven, Verdict, as_warning, worst
 from twin.audit.assumptions import assumptions
-from twin.backends.sim import Sim
 from twin.errors import InputError
 from twin.fabric.access import oob_unreachable_reason
 from twin.fabric.model import Fabric
@@ -198,7 +197,9 @@ class Lab:
         """
         seed, limit = self.seed if seed is None else seed, time_ps(until, "until")
         fabric = self.fabric
-        transfers, actions = expand(fabric, items, seed, in_steps=isinstance(self._backend, Sim))
+        transfers, actions = expand(
+            fabric, items, seed, in_steps=getattr(self._backend, "in_steps", False)
+        )
         announce(fabric, transfers, limit, live=self.backend != "sim", mode=self.mode)
         # A backend that a user wrote need not know this option.
         options = {"stop_at_loss": True} if stop_at_loss else {}

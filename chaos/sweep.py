@@ -16,10 +16,10 @@ from chaos.scenario import Scenario
 from chaos.verdict import Result, Verdict
 from chaos.workers import Workers
 from twin.audit.roce_path import PortQos, by_switch, port_qos, qos_on_path
-from twin.backends import check_mode
 from twin.errors import InputError, unknown
 from twin.fabric.model import Fabric
 from twin.fabric.tenants import host_groups
+from twin.run.backend import check_mode
 from twin.run.flow import SUCCESS
 from twin.sonic.config import MutableTables, copy_tables
 from twin.sonic.switch import config_of

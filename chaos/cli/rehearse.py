@@ -149,8 +149,8 @@ def rehearse(
     from chaos.rehearsal.plan import read_plan
     from chaos.rehearsal.waves import rehearse as play
     from chaos.workers import Workers
-    from twin.backends import check_mode
     from twin.files.yaml_file import dump_yaml
+    from twin.run.backend import check_mode
 
     if not suggest and (out or max_hosts is not None):
         raise InputError("--out and --max-hosts", "they belong to --suggest", "Add --suggest.")

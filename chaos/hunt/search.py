@@ -22,8 +22,8 @@ from chaos.traffic import Traffic
 from chaos.verdict import Result, Verdict
 from chaos.workers import Workers
 from twin.audit.assumptions import assumptions
-from twin.backends import check_mode
 from twin.fabric.model import Fabric
+from twin.run.backend import check_mode
 from twin.run.recording import Recording
 from twin.units import show_time
 

@@ -117,7 +117,7 @@ class LiveStage(Stage):
         if fabric.hosts != self._booted.hosts or files[0] != files[1]:
             # A lab's hosts and FRR's own files are set when it starts.
             self.close()
-            self._backend = twin.open(fabric, self.name, timelines=self.timelines)
+            self._backend = twin.open(fabric, self.name, timelines=self.timelines, mode=self.mode)
             self._booted = self._typed = fabric
 
     def play(

@@ -61,9 +61,11 @@ def many_steps(scratch):
 
 
 def many_gpus(scratch):
-    shape = "tensor=8, data=128, pipeline=8, microbatches=1, algorithm='ring'"
-    job = f"TrainingJob({shape}, steps=10, gradients='1GB')"
-    yield _within("8,192 GPUs on rails, 10 steps", _job(_fabric(scratch, PODS), job), 600, 8)
+    hosts = "f'host[{n + 1}-{n + 16}]'"
+    job = f"[TrainingJob({hosts}, steps=10, gradients='1GB') for n in range(0, 1024, 16)]"
+    yield _within(
+        "8,192 GPUs on rails, 10 steps in 64 data groups", _job(_fabric(scratch, PODS), job), 600, 8
+    )
 
 
 def benchmarks():

@@ -14,15 +14,6 @@ if TYPE_CHECKING:
 
 LIVE_BACKENDS = ("netns", "containerlab")
 BACKENDS = ("sim", *LIVE_BACKENDS)
-MODES = ("exact", "fast", "auto")
-
-
-def check_mode(mode: str, backend: str = "sim") -> None:
-    if mode not in MODES:
-        raise unknown("", "mode", mode, MODES)
-    if mode == "fast" and backend in LIVE_BACKENDS:
-        problem = f"a lab on {backend} plays every packet, so it has no fast mode"
-        raise InputError("mode", problem, "Leave the mode out, or use the sim backend.")
 
 
 def open(
@@ -47,6 +38,7 @@ def open(
     """
     from twin.backends.live.client.options import LabOptions
     from twin.inputs.loader import load
+    from twin.run.backend import check_mode
 
     if backend not in BACKENDS:
         raise unknown("", "backend", backend, BACKENDS)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
+from twin.errors import InputError, unknown
 from twin.fabric.model import Fabric
 from twin.run.action import Action
 from twin.run.transfer import Transfer
@@ -14,6 +15,15 @@ if TYPE_CHECKING:
     from twin.run.recording import Recording
 
 UNTIL_PS = 60 * SECOND
+_MODES = ("exact", "fast", "auto")
+
+
+def check_mode(mode: str, backend: str = "sim") -> None:
+    if mode not in _MODES:
+        raise unknown("", "mode", mode, _MODES)
+    if mode == "fast" and backend != "sim":
+        problem = f"a lab on {backend} plays every packet, so it has no fast mode"
+        raise InputError("mode", problem, "Leave the mode out, or use the sim backend.")
 
 
 class Closing(Protocol):

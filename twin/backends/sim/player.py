@@ -129,6 +129,8 @@ class _Run(Playback):
 
 class Sim(Closing):
     name = "sim"
+    in_steps = True
+    """It can play a job from its first step alone."""
 
     def __init__(self, fabric: Fabric, *, timelines: bool = False, mode: str = "auto") -> None:
         self.fabric = fabric
