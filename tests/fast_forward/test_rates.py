@@ -11,6 +11,7 @@ from chaos import checks, faults, traffic
 from tests.engine.test_properties import FAULTS, FLOODS, PAIRS, TIMES, small_buffers
 from tests.fast_forward.compare import played, time_error
 from tests.support import INBAND, PILOT, TENANTS, cli, cli_json, configured, lab_of, made, with_nics
+from twin.backends.sim import skipping
 
 pytestmark = pytest.mark.usefixtures("at_once")
 LONG = traffic.Write("host1", "host5", "100MB")
@@ -109,12 +110,22 @@ def test_pauses_in_one_place_leave_the_rest_skipped():
     ],
     ids=["slow", "acks", "burst", "storm", "wred", "mtu", "flap", "bit errors", "ignored pause"],
 )
-def test_a_loss_that_comes_late_is_not_hidden(changes, items):
+def test_a_loss_that_comes_late_is_not_hidden_even_if_the_audit_misses_it(
+    changes, items, monkeypatch
+):
+    monkeypatch.setattr(skipping, "_sound", lambda _: True)
     fabric = with_nics(configured(made(), "*", changes), "*", dcqcn=False)
     exact, fast = both(fabric, items, stop_at_loss=True, until="60ms")
     places = [{(d.end, d.reason) for d in r.drops if d.roce} for r in (exact, fast)]
     assert places[0] == places[1] != set()
     assert fast.drops[0].first_ps == pytest.approx(exact.drops[0].first_ps, rel=0.05)
+
+
+def test_a_fabric_that_can_lose_roce_is_exact_until_its_last_traffic_has_come():
+    items = LONG, traffic.Incast("host[6-8]", "host5", "30MB", at="3ms")
+    exact, fast = both(configured(made(), "*", LOSSY), items, stop_at_loss=True)
+    assert (fast.digest, bool(fast.roce_lost)) == (exact.digest, True)
+    assert lab_of(configured(made(), "*", LOSSY), mode="fast").run(LONG).recording.skipped > 0.8
 
 
 def test_a_login_through_the_fabric_still_meets_the_traffic():

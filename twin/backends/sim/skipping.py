@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from twin.audit import audit
 from twin.backends.dataplane.playback import Playback
 from twin.engine.clock import NEVER
-from twin.engine.fast_forward import FastForward
+from twin.engine.fast_forward import STARTING_PS, FastForward
 from twin.engine.flow import UNFINISHED
 from twin.engine.fluid_nic import TICK_PS, FluidNic
 from twin.engine.fluid_queue import FluidQueue
@@ -35,9 +35,14 @@ class Skipping:
     def __init__(self, run: Playback, until: int) -> None:
         self._run, self._until, network = run, until, run.network
         self.sound = all(fabric.cached(_sound) for fabric in fabrics_of(run.planned))
-        # Where a full buffer loses RoCE, one mark more or less can decide the verdict.
+        # Where a full buffer loses RoCE, one mark more or less can decide the verdict. Such a
+        # run is exact until its last transfer and fault have come, and while there are marks.
         settling = SETTLING_PACKETS if self.sound else NEVER
         self.forward = FastForward(network.ledger, mix(run.seed & 0xFFFFFFFF), settling)
+        if not self.sound:
+            starts = (own.transfer.start_ps for own in run.hosts.wired)
+            settled = run.planned[-1].at_ps + run.paths.fabric.timing.detection_ps
+            self.forward.hold(max(settled, *starts, 0) + STARTING_PS)
         self.jobs: Sequence[Stepper] = ()
         for nic in network.adapters.values():
             FluidNic(self.forward, nic)

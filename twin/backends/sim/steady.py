@@ -68,7 +68,7 @@ class Steady:
         events = workload.changes, forward.alarms, forward.ripples, len(self._run.entered)
         before, self._events = self._events, events
         usable = workload.pipes and not workload.writing and self._skipping.conditions()
-        if events != before or not usable:
+        if events != before or not usable or forward.held():
             self._laps, self._paces, self._windows = {}, {}, _FEWEST_WINDOWS
             # Look less often while there is nothing to find, but soon after a collective starts.
             started = usable and events[:1] != before[:1]
