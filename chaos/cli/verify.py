@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import sys
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -18,7 +20,7 @@ from twin.errors import InputError, unknown
 
 if TYPE_CHECKING:
     from twin.fabric.model import Fabric
-    from twin.inputs.counters.sessions import Login, Sessions
+    from twin.inputs.counters.sessions import Login, Run, Sessions
 
 _USUAL_POLL_MS = 10_000
 _SHOWN = ("pass", "fail", "unproven")
@@ -35,6 +37,16 @@ def _nodes(fabric: Fabric, given: str | None) -> list[str]:
     if not set(names) & fabric.switches.keys():
         raise InputError("--nodes", "it names no switch", "Name the switches and their hosts.")
     return [name for name in every if name in names]
+
+
+@contextmanager
+def _login(connect: Callable[[str], Any], node: str) -> Iterator[Run]:
+    """`Shell` marks the end of each output, because a slow device's late prompt would cut it."""
+    from twin.run.shell import Shell
+
+    with connect(node) as connection:
+        # A release may lack a command, and the checks say what that costs.
+        yield lambda command: Shell(node, connection).run(f"{command}; true")
 
 
 def _read_twice(
@@ -140,8 +152,9 @@ def verify(
         for file in filter(None, (key, ssh_config)):
             peek_text(file)  # Under sudo, this refuses a file that the user could not read.
         password = typer.prompt("Password", hide_input=True, err=True) if ask_password else None
-        login = partial(logged_in, key=key, password=password, ssh_config=ssh_config)
-        before, after = _read_twice(fabric, names, running_lab().ssh if lab else login, wait_s)
+        connect = partial(logged_in, key=key, password=password, ssh_config=ssh_config)
+        login = partial(_login, running_lab().ssh if lab else connect)
+        before, after = _read_twice(fabric, names, login, wait_s)
         if save:
             sides = {"before": before.texts, "after": after.texts}
             write_folder(save, {f"{s}/{n}.txt": t for s in sides for n, t in sides[s].items()})

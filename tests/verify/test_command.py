@@ -66,8 +66,10 @@ def serve(listener, keys, readings, typed):
             channel = transport.accept(20)
             channel.sendall("admin@leaf1:~$ ")
             for line in channel.makefile("r"):
-                typed.append(line.strip())
-                channel.sendall(f"{line}{answers.get(line.strip(), '')}\nadmin@leaf1:~$ ")
+                command = line.strip().removesuffix('; true; echo "[status $?]"')
+                typed.append(command)
+                answer = f"{answers[command]}[status 0]" if command in answers else ""
+                channel.sendall(f"{line}{answer}\nadmin@leaf1:~$ ")
 
 
 def test_over_ssh_it_only_reads_and_saves_no_secret(pilot, sound, tmp_path):

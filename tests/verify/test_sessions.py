@@ -4,7 +4,6 @@ import json
 import re
 from collections import Counter
 from contextlib import contextmanager
-from types import SimpleNamespace
 
 import pytest
 
@@ -134,7 +133,7 @@ def test_a_session_that_breaks_off_is_tried_once_more_and_then_missing(pilot):
         tries[node] += 1
         if node == "host2" or tries[node] == 1:
             raise EOFError
-        yield SimpleNamespace(send_command=lambda *_, **__: "link rxe0/1 rcvd_seq_err 4")
+        yield lambda _: "link rxe0/1 rcvd_seq_err 4"
 
     found = from_devices(pilot, ["host1", "host2"], login)
     assert (list(found.readings), list(found.missing)) == (["host1"], ["host2"])

@@ -14,7 +14,6 @@ from twin.fabric.model import Fabric
 from twin.files.text import read_text
 from twin.inputs.counters import host, switch
 from twin.inputs.counters.reading import Reading
-from twin.inputs.importer.running import Shell
 
 SWITCH_COMMANDS = (switch.CONFIG, switch.POLLING, *dict.fromkeys(switch.COMMAND_OF.values()))
 HOST_COMMANDS = (
@@ -22,7 +21,9 @@ HOST_COMMANDS = (
     "for i in /sys/class/infiniband/*/device/net/*; do "
     'echo ethtool -S "${i##*/}"; PATH=$PATH:/usr/sbin ethtool -S "${i##*/}"; done',
 )
-Login = Callable[[str], AbstractContextManager[Shell]]
+Run = Callable[[str], str]
+"""Types a command, and returns its output."""
+Login = Callable[[str], AbstractContextManager[Run]]
 _SUFFIXES = (".txt", ".log")
 
 
@@ -67,10 +68,10 @@ def from_folder(fabric: Fabric, nodes: Collection[str], folder: Path) -> Session
     return found
 
 
-def _typed(shell: Shell, node: str, commands: Collection[str]) -> str:
+def _typed(run: Run, node: str, commands: Collection[str]) -> str:
     parts = []
     for command in commands:
-        output = str(shell.send_command(command, read_timeout=120))
+        output = run(command)
         if command == switch.CONFIG:
             # The other tables hold secrets, and the session may be saved.
             tables = switch.read_switch(output, node, f"{node}: {command}").config
@@ -86,9 +87,9 @@ def from_devices(fabric: Fabric, nodes: Collection[str], login: Login) -> Sessio
 
     def read(node: str) -> str | LabError:
         try:
-            with login(node) as shell:
+            with login(node) as run:
                 return _typed(
-                    shell, node, SWITCH_COMMANDS if node in fabric.switches else HOST_COMMANDS
+                    run, node, SWITCH_COMMANDS if node in fabric.switches else HOST_COMMANDS
                 )
         except LabError as error:
             return error
