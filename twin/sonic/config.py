@@ -282,7 +282,8 @@ def wred_fault(wred: Entry) -> tuple[str, str, str] | None:
     """Why orchagent makes no such profile, used or not: the field, a clause, and the fix."""
     for colour in ("green", "yellow", "red"):
         if (value := wred.text(flag := f"wred_{colour}_enable", "true")) not in ("true", "false"):
-            return flag, f"{flag} is {value!r}", f"Set {flag} to true or false, in lower case."
+            fix = f'Set {flag} to "true" or "false", in quotes and in lower case.'
+            return flag, f"{flag} is {value!r}", fix
         low, high = f"{colour}_min_threshold", f"{colour}_max_threshold"
         # Two green thresholds are checked where they are read.
         if colour == "green" and high in wred.row:

@@ -28,7 +28,8 @@ _BRACKETS = re.compile(r"\[\w+[|:]([^\]]*)\]")
 def _scalar(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    return str(value).lower() if isinstance(value, bool) else "" if value is None else str(value)
+    # SONiC loads a value with Python's str(), so JSON's true reaches its daemons as True.
+    return "" if value is None else str(value)
 
 
 def unwrapped(data: dict[str, Any], source: str) -> dict[str, Any]:

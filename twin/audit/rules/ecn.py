@@ -33,7 +33,7 @@ def _queue(at: PortQos, wanted: bool, capable: bool) -> Iterator[PortFinding]:
         )
     elif wred and wanted and not wred.enabled:
         message = f"wred_green_enable is not true: the thresholds do nothing, {effect}"
-        fix = "Set wred_green_enable to true" + ("." if wred.ecn else ", and ecn to ecn_all.")
+        fix = 'Set wred_green_enable to "true"' + ("." if wred.ecn else ", and ecn to ecn_all.")
         patch = patches.enable_marking(at, wred) if capable else ()
         yield port_finding("ecn-off", at.end, wred.source, message, fix, "warning", patch)
     elif wred and wanted and 0 < (pool := _largest_pool(at)) < wred.max_bytes:

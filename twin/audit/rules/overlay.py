@@ -57,7 +57,7 @@ def _why_no_route(
     rib, bgp = converged(fabric), far.routing.bgp[home.vrf]
     if not exports(far, home.vrf):
         message = f"IPv4 routes are not advertised into EVPN, so {home.vrf}'s stay here."
-        fix = "Set advertise-ipv4-unicast to true, or in FRR, `advertise ipv4 unicast`."
+        fix = 'Set advertise-ipv4-unicast to "true", or in FRR, `advertise ipv4 unicast`.'
         return switch_finding("evpn", home.node, bgp.source_of("exports_to_evpn"), message, fix)
     if not matching(set(rib.announced((home.node, home.vrf))), int(nic.address.ip)):
         message = f"{home.vrf} does not announce {nic.address.network}."

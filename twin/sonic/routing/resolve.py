@@ -54,7 +54,7 @@ def _instance(boot: Boot, vrf: str, bgp: Bgp) -> Bgp:
         neighbors.append(_row_sources(boot, row, neighbor) if row else neighbor)
     if not boot.runs_bfd and (first := next((n for n in neighbors if n.bfd), None)):
         message = "BFD does not run, because SONiC starts bfdd only beside frrcfgd."
-        fix = "Set DEVICE_METADATA's frr_mgmt_framework_config to true."
+        fix = 'Set DEVICE_METADATA\'s frr_mgmt_framework_config to "true".'
         boot.script.ignore(first.source, message, fix)
         neighbors = [replace(neighbor, bfd=None) for neighbor in neighbors]
     return replace(bgp, neighbors=tuple(neighbors), sources=_places(boot, vrf) | dict(bgp.sources))

@@ -178,7 +178,7 @@ def _unread_table(script: Script, table: str, daemon: str) -> None:
     else:
         other, flag = ("frrcfgd", "true") if daemon == "bgpcfgd" else ("bgpcfgd", "false")
         message = f"{table} has no effect: only {other} reads it, and this switch runs {daemon}."
-        fix = f"Remove it, or set DEVICE_METADATA's frr_mgmt_framework_config to {flag}."
+        fix = f'Remove it, or set DEVICE_METADATA\'s frr_mgmt_framework_config to "{flag}".'
     script.ignore(Source(table), message, fix)
 
 

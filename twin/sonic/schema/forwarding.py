@@ -6,7 +6,6 @@ from twin.sonic.config import Entry
 from twin.sonic.schema.scope import EVERYWHERE, NOWHERE, Context, Scope, in_key, named
 from twin.sonic.schema.terms import (
     ANY_FIELD,
-    FALSE,
     MODELLED,
     ROW,
     Table,
@@ -49,6 +48,7 @@ _ALGORITHM = by_value(
         "RANDOM": unsupported("a random hash"),
     }
 )
+_AS_USUAL = harmless("it says what its absence says")
 _HASHES = ("ecmp_hash", "lag_hash")
 _PACKETS = ("ipv6", "ipnip", "ipv6_rdma")
 
@@ -57,8 +57,13 @@ TABLES = {
         {
             f"{ROW} vni": MODELLED,
             "description": harmless("it is a label"),
-            "fallback": unsupported("routes leaked between VRFs", unless=FALSE),
-            "v4 v6 enabled": unsupported("a VRF that is turned off", unless="true True"),
+            # orchagent makes no VRF from a row that has True or False with a capital.
+            "fallback": by_value(
+                {"false": _AS_USUAL, "true": unsupported("routes leaked between VRFs")}
+            ),
+            "v4 v6 enabled": by_value(
+                {"true": _AS_USUAL, "false": unsupported("a VRF that is turned off")}
+            ),
         },
         affects="routing",
     ),

@@ -92,7 +92,7 @@ def resolve_management(
     config: Config, interfaces: Interfaces, release: Release
 ) -> tuple[Management, list[Skipped]]:
     (eth0, address), port = _eth0(config), config.entry("MGMT_PORT", "eth0")
-    in_vrf = config.entry("MGMT_VRF_CONFIG", "vrf_global").text("mgmtVrfEnabled").lower() == "true"
+    in_vrf = config.entry("MGMT_VRF_CONFIG", "vrf_global").text("mgmtVrfEnabled") == "true"
     caclmgrd = Caclmgrd(config, interfaces, release, address, in_vrf=in_vrf)
     management = Management(
         address,

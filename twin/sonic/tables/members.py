@@ -141,7 +141,7 @@ class Members:
                 max(1, e.number("min_links", 1)),
                 e.number("mtu", 9100, 68, 9216),
                 e.at(),
-                e.text("fallback").lower() == "true",
+                e.text("fallback") == "true",
             )
             for e in self._config.rows("PORTCHANNEL")
         }

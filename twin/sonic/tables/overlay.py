@@ -35,7 +35,7 @@ def _rejected_tunnel(
         if routing.owner == "bgpcfgd":
             source = config.metadata.at("frr_mgmt_framework_config")
             message = "bgpcfgd configures BGP here, and it never turns EVPN on."
-            fix = "Set frr_mgmt_framework_config to true, or keep routing in FRR's own files."
+            fix = 'Set frr_mgmt_framework_config to "true", or keep routing in FRR\'s own files.'
         yield RejectedEvpn(source, message, fix)
 
 
