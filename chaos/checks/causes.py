@@ -145,7 +145,10 @@ def _where_it_happened(recording: Recording, drop: Drop) -> Finding:
     switch, fix = fabric.switches.get(drop.device), "Check this port's settings."
     source = switch.ports[drop.port].sources.link if switch else nic_setting("mtu")
     message = f"RoCE was dropped here ({drop.reason}), first a packet from {drop.sample}."
-    if drop.fault:
+    if drop.excused:
+        message = f"{drop.fault} lost RoCE here, as such a fault does, and it had to be sent again."
+        fix = "None is needed if you expect this fault to cause resends."
+    elif drop.fault:
         limit = show_time(fabric.timing.convergence_ps)
         message = f"{drop.fault} went on losing RoCE for longer than the convergence time, {limit}."
         fix = "Give the traffic another path, or raise timing.convergence in twin.yml."

@@ -27,6 +27,11 @@ _HUNG_PS = 30 * units.SECOND
 _LASTING = ("no_route", "link_down", "mtu", "ttl", "acl", "pkey")
 
 
+def _transfers(flows: Sequence[Flow]) -> str:
+    """In a long job, one listed flow stands for many steps."""
+    return count(sum(flow.steps for flow in flows), "transfer")
+
+
 def _timer(recording: Recording, flow: Flow, what: str) -> Finding:
     nic = recording.fabric.nics[flow.waiting_nic]
     own = nic.settings
@@ -78,7 +83,7 @@ def _describe_unfinished(recording: Recording, flows: Sequence[Flow]) -> str:
         how = f"was unfinished after {units.show_time(recording.end_ps)}"
     elif first.status == RETRIES_EXCEEDED and (longer := _on_hardware(recording, first)):
         how += f" at the specification's time ({longer})"
-    total = count(len(recording.roce_flows), "transfer")
+    total = _transfers(recording.roce_flows)
     return f"{len(flows)} of {total} did not complete: {first.src} to {first.dst} {how}"
 
 
@@ -150,7 +155,7 @@ class Completes(Check):
         if bad:
             return not_completed(self, recording, bad)
         longest = units.show_time(lasted_ps(slowest))
-        return self.passed(f"{count(len(flows), 'transfer')} completed, the slowest in {longest}")
+        return self.passed(f"{_transfers(flows)} completed, the slowest in {longest}")
 
 
 def adaptive_ports(recording: Recording) -> set[Endpoint]:

@@ -7,7 +7,7 @@ import pytest
 import chaos
 from chaos import checks, faults, traffic
 from tests.chaos_lib.test_fabric_checks import FAILING
-from tests.support import PROFILE_5M, causes, configured, lab_of, with_cables, with_nics
+from tests.support import PROFILE_5M, causes, configured, lab_of, made, with_cables, with_nics
 from twin.fabric.parts.chip import Chip
 
 SENDERS = ["host2", "host3", "host5", "host6", "host7", "host8"]
@@ -351,3 +351,11 @@ def test_a_watchdog_may_take_whole_polls_to_restore_its_queue(pilot):
     late = traffic.Write("host2", "host1", 4096, at="1040ms")
     recording = lab_of(fabric).run(storm, late).recording
     assert [(drop.reason, drop.excused) for drop in recording.drops] == [("watchdog", True)]
+
+
+def test_resends_after_a_short_flap_are_not_blamed_on_slow_convergence():
+    flap = faults.LinkFlap("host1", "leaf1", at="20us", down_for="100us")
+    run = lab_of(made()).run(traffic.Write("host1", "host5", "1MB"), flap)
+    (result,) = run.judge(checks.NoResends())
+    assert result.findings
+    assert all("as such a fault does" in finding.message for finding in result.findings)

@@ -136,3 +136,11 @@ def test_the_ci_job_on_a_real_repository(tmp_path):
     assert (status, "Left as before: 1 error." in summary) == (0, True)
     status, summary = job("breaking", PFC_OFF)
     assert (status, "error [pfc-off] leaf1 " in summary, "leaf2" in summary) == (1, True, False)
+
+
+def test_a_config_in_place_of_a_fabric_is_refused_with_the_way_on():
+    config = PILOT / "configs/leaf1/config_db.json"
+    done = cli("diff", config, config)
+    assert done.returncode == 2
+    assert "not a topology" in done.stderr
+    assert "twin import" in done.stderr

@@ -163,3 +163,12 @@ def test_steps_with_marks_must_show_no_trend(times, rates, settles):
     settling = Settling()
     steps = (Observed(time * MS, *rates[n : n + 2], True) for n, time in enumerate(times))
     assert any(settling.settled(step, "healthy") for step in steps) == settles
+
+
+@pytest.mark.usefixtures("summarised")
+def test_completes_counts_the_steps_that_are_not_listed():
+    run = lab_of(made(), mode="fast").run(JOB)
+    flows = run.recording.roce_flows
+    (result,) = run.judge(checks.Completes())
+    assert len(flows) < (total := sum(flow.steps for flow in flows))
+    assert result.summary.startswith(f"{total} transfers completed")

@@ -16,6 +16,7 @@ from twin import units
 from twin.errors import InputError, unknown
 from twin.fabric.model import ROLE_LABEL
 from twin.files import limits
+from twin.files.text import read_text
 from twin.files.yaml_file import YamlFile
 
 DEFAULT_SUBNET = "172.20.20.0/24"
@@ -123,6 +124,9 @@ def find_topology(path: Path) -> Path:
     if not path.is_dir():
         if not path.exists():
             raise InputError(str(path), "no such file or folder", "Make a fabric with `twin new`.")
+        if path.suffix.lower() == ".json" and '"topology"' not in read_text(path):
+            fix = "Give a fabric's folder, which `twin import` makes from saved configs."
+            raise InputError(str(path), "it is not a topology", fix)
         return path
     found = sorted([*path.glob("*.clab.yml"), *path.glob("*.clab.yaml")])
     found = found or sorted(path.glob("*.clab.gotmpl"))
