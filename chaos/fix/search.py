@@ -136,7 +136,8 @@ class Search:
         self._causes.update(map(progress.cause_of, causes))
         # What only traffic shows, such as a starved queue, may come from a row that is left out.
         unaudited = (f for f in causes if f.rule in RULES and RULES[f.rule].family == "run")
-        self._causes.update(("dangling-reference", f.device) for f in unaudited)
+        left_out = ("dangling-reference", "not-applied")
+        self._causes.update((rule, f.device) for f in unaudited for rule in left_out)
         if causes:
             self.case = self._with(self.case, self.case.fabric)
             if self.case.findings == before:

@@ -196,3 +196,14 @@ def test_a_switch_keeps_the_buffers_and_maps_that_it_has(folder):
     assert {op[1:3] for op in operations(done)} == {
         ("add", f"/{table}") for table in ("PORT_QOS_MAP", "BUFFER_PG", "PFC_WD")
     }
+
+
+def test_wred_flags_without_quotes_are_given_them(folder):
+    row = "WRED_PROFILE/ROCE_ECN"
+    flags = {f"{row}/wred_green_enable": True, f"{row}/wred_red_enable": False}
+    for name in SWITCHES:
+        edit_config(folder, name, flags)
+    _, out, left = corrected(folder, strict=True)
+    wred = tables_of(out, "leaf1")["WRED_PROFILE"]["ROCE_ECN"]
+    assert not left
+    assert (wred["wred_green_enable"], wred["wred_red_enable"]) == ("true", "false")

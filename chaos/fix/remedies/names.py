@@ -62,9 +62,15 @@ def _of_buffers(case: Case, finding: Finding, config: Config, row: Entry) -> Ite
         yield case.remedy(finding, f"named the likeliest {field}", {row.at(field): name})
 
 
+def _in_lower_case(row: Entry) -> Changes:
+    return {row.at(f): row.text(f).lower() for f in row.row if row.text(f) in ("True", "False")}
+
+
 def remedies(case: Case, finding: Finding) -> Iterator[Remedy]:
     config = case.config(finding.device)
     row = config.entry(finding.table, finding.key)
+    if row.table == "WRED_PROFILE" and (flags := _in_lower_case(row)):
+        yield case.remedy(finding, "wrote true and false as orchagent reads them", flags)
     if finding.rule not in _RULES or row.table not in REFERENCES or not config.has(*row.at()[:2]):
         return
     missing = {
