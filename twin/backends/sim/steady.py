@@ -22,7 +22,7 @@ _FIRST_WAIT_PS, _FEWEST_WINDOWS, _FEWEST_SLICES = 50 * US, 2, 8
 # How far a slice's time may differ: between connections, and in their mean from count to count.
 _EXACT = 0.002, 0.001
 # Where latency sets the pace, channels drift apart for a long time, and slowly gain by it.
-_ROUGH, _ROUGH_AFTER = (0.04, 0.01), 1 / 6
+_ROUGH, _ROUGH_AFTER_SLICES = (0.1, 0.01), 320
 # Time for a probe to return, and for packets to take over before a fault.
 _AFTER_PROBE_PS, _BEFORE_CHANGE_PS = 50 * US, MS
 
@@ -96,7 +96,7 @@ class Steady:
         }
         calm_ps = self._calm_ps()
         if earlier and not self._jump(earlier, calm_ps):
-            most = min(int(p.parts // p.pacing.window) for p in laps) // 24
+            most = min(int(p.parts // p.pacing.window) for p in laps) // 48
             self._windows = max(self._windows, min(self._windows + self._windows // 2, most))
 
     def _calm_ps(self) -> float:
@@ -112,7 +112,7 @@ class Steady:
         if not all(pipe in self._paces and _at_full_rate(pipe) for pipe in channel):
             return None
         pace, before = (fmean(own[pipe] for pipe in channel) for own in (self._paces, earlier))
-        late = int(channel[0].written) >= _ROUGH_AFTER * int(channel[0].parts)
+        late = channel[0].written >= _ROUGH_AFTER_SLICES
         each, mean = _ROUGH if late else _EXACT
         alike = all(abs(self._paces[pipe] - pace) <= each * pace for pipe in channel)
         return pace if alike and abs(pace - before) <= mean * pace else None
