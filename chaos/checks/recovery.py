@@ -54,7 +54,7 @@ class Recovers(Check):
         ]
         if bad := [flow for flow in after if flow.status != SUCCESS]:
             return not_completed(self, recording, bad, restored)
-        if not (done := sum((flow.end_ps or 0) > undone for flow in after)):
+        if not (done := sum(flow.steps for flow in after if (flow.end_ps or 0) > undone)):
             if dead := [flow for flow in recording.roce_flows if flow.status != SUCCESS]:
                 return not_completed(self, recording, dead)
             return self.unproven(
