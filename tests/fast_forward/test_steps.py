@@ -53,6 +53,17 @@ def test_a_settled_step_is_reused_and_listed_like_the_rest(job, posted):
     assert fast.ledger.balanced
 
 
+def test_a_report_s_samples_change_nothing():
+    job = replace(JOB, gradients="200MB", compute="7ms", steps=3)
+    plain, sampled = (
+        lab_of(made(), mode="fast", timelines=wanted).run(job).recording for wanted in (False, True)
+    )
+    assert plain.digest == sampled.digest
+    delivered = [sample.delivered_bytes for sample in sampled.samples]
+    assert delivered == sorted(delivered)
+    assert delivered[-1] > sum(flow.bytes for flow in sampled.flows)
+
+
 def test_the_step_that_a_fault_falls_in_is_played(posted):
     exact, fast = both(made(), JOB, faults.LinkFlap("host4", at="12.3ms", down_for="300us"))
     assert 3 <= len(posted) <= 8

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 SETTLING_PACKETS = 1_000_000
 """Until a run has played this many, it skips nothing while DCQCN is cutting rates."""
-_LOSING = "class", "headroom", "pools", "memory", "hosts", "cycles"
+_LOSING = "class", "headroom", "pools", "memory", "ecn", "watchdog", "hosts", "cycles"
 
 
 def _sound(fabric: Fabric) -> bool:

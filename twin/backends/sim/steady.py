@@ -75,9 +75,7 @@ class Steady:
             self._wait = _FIRST_WAIT_PS if started else min(2 * self._wait, MS)
         else:
             self._count()
-        clock = self._run.clock
-        idle = not workload.pipes and not clock.waiting and not clock.filled
-        return int(clock.far_at if idle else clock.now) + self._wait
+        return int(self._run.clock.now) + self._wait
 
     def _count(self) -> None:
         laps = {
