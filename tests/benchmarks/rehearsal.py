@@ -1,12 +1,16 @@
 """The citywide cutover's sound plan, and a leaf to each wave. Whole processes."""
 
 import json
+import os
 import runpy
 import shutil
+import subprocess
+import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tests.benchmarks._timing import best, children_cpu
+from tests.benchmarks._timing import best
 from tests.support import ROOT, cli_json, edit_config
 
 LESSON = ROOT / "labs/citywide-cutover"
@@ -23,11 +27,11 @@ def one_leaf_waves(leaves):
         waves = [{"name": name, "nodes": [name]} for name in names]
         plan = folder / "plan.yml"
         plan.write_text(json.dumps({"current": "target", "target": "next", "waves": waves}))
-        seconds, (status, _) = best(
-            lambda: cli_json("rehearse", plan, "--workers=1", fresh=True), children_cpu, rounds=1
-        )
+        command = [sys.executable, "-m", "chaos.cli", "rehearse", plan, "--workers=1"]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+            _, status, used = os.wait4(process.pid, 0)
     assert status == 0
-    return seconds
+    return used.ru_utime + used.ru_stime
 
 
 def benchmarks():
@@ -37,6 +41,9 @@ def benchmarks():
         seconds, (status, _) = best(lambda: cli_json("rehearse", plan, fresh=True), rounds=1)
     name = "twin rehearse, 5 waves on 8 leaves and 32 hosts"
     yield name, f"{seconds:.0f} s", "180 s or less", seconds <= 180 and status == 0
-    fewer, more = one_leaf_waves(20), one_leaf_waves(40)
+    # Side by side, because a machine's speed drifts by more than the target's margin.
+    with ThreadPoolExecutor(2) as pool:
+        more, *shorter = pool.map(one_leaf_waves, (40, 20, 20))
+    fewer = sum(shorter) / 2
     name = "twin rehearse, 40 one-leaf waves against 20, CPU"
     yield name, f"{more:.0f} s, {more / fewer:.2f} x", "2.5 x or less", more <= 2.5 * fewer
