@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.support import INBAND, PILOT, cli_json, edit_config, errors, verdicts
 from twin.backends.live import registry
 
@@ -21,6 +23,7 @@ def both(path, *options):
     return status, report
 
 
+@pytest.mark.slow
 def test_the_pilot_passes_on_a_busy_machine_and_the_lab_is_left_as_found(live):
     burners = [subprocess.Popen([sys.executable, "-c", BURN]) for _ in range(2)]
     try:

@@ -94,6 +94,7 @@ def test_verify_fails_a_wrong_map_and_names_the_switch(verbs, sheet):
     assert failed >= {"roce_in_its_queue", "configuration"}
 
 
+@pytest.mark.slow
 def test_ib_write_bw_survives_a_flap_of_the_uplink_that_it_is_on(verbs):
     def sent():
         table = on("leaf2", "show interfaces counters")
