@@ -77,6 +77,12 @@ def test_marks_and_cnps_slow_an_incast_as_packets_do():
     assert checks.CnpsReturn()(fast)
 
 
+def test_a_curve_of_no_probability_marks_nothing_below_its_upper_threshold():
+    fabric = configured(made(), "*", {"WRED_PROFILE/ROCE_ECN/green_drop_probability": "0"})
+    exact, fast = both(fabric, traffic.Incast("host[1-2]", "host3", "12MB", rate="52G"))
+    assert (exact.ecn_marks, fast.ecn_marks, fast.skipped > 0.9) == (0, 0, True)
+
+
 def test_pauses_in_one_place_leave_the_rest_skipped():
     incast = traffic.Incast("host[6-7]", "host8", "30MB", dcqcn=False)
     exact, fast = both(made(), incast, traffic.Write("host1", "host2", "60MB"))

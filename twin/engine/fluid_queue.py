@@ -263,7 +263,7 @@ class FluidQueue(Gate):
                 self._plan()
 
     def _until_mark(self, slope: float) -> float:
-        if self.mark_from == _FOR_EVER or self.fluid_share == 0.0:
+        if self.mark_from == _FOR_EVER or self.steepness == 0.0 or self.fluid_share == 0.0:
             return _FOR_EVER
         above, area = self.depth - self.mark_from, self.to_mark / self.steepness / self.fluid_share
         if area <= 0.0:
