@@ -6,15 +6,17 @@ import multiprocessing
 import os
 import pickle
 import signal
-import sys
 import threading
+import traceback
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import cached_property, lru_cache, partial
 from importlib import import_module
 from itertools import islice
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from typing import Any, Generic, Self, TypeVar
 
 from twin.errors import InputError, LabError
@@ -30,8 +32,8 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _serve_parent() -> None:
-    """Leave Ctrl-C to the parent, and never outlive it."""
+def _serve(pipe: Connection) -> None:
+    """Run a parent's jobs. Leave Ctrl-C to the parent, and never outlive it."""
 
     def follow() -> None:
         if parent := multiprocessing.parent_process():
@@ -40,6 +42,13 @@ def _serve_parent() -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=follow, daemon=True).start()
+    with suppress(EOFError, OSError):
+        while job := pipe.recv_bytes():
+            try:
+                answer = pickle.dumps((pickle.loads(job)(), None))
+            except BaseException as error:
+                answer = pickle.dumps((error, traceback.format_exc()))
+            pipe.send_bytes(answer)
 
 
 @lru_cache(maxsize=1)
@@ -65,45 +74,72 @@ class Kept(Generic[Case, T]):
 
 
 class _Processes:
+    """Each worker has a pipe of its own and a thread that waits on it.
+
+    `ProcessPoolExecutor`'s workers share queues, so it can wait forever after one is killed. Here
+    a worker's death closes its pipe, even in the middle of a message.
+    """
+
     def __init__(self, count: int) -> None:
         self.width = count
-        self._pool: ProcessPoolExecutor | None = None
+        self._threads = ThreadPoolExecutor(count)
+        self._workers: dict[threading.Thread, tuple[BaseProcess, Connection]] = {}
+        self._closing = False
+        self._lock = threading.Lock()
 
-    def submit(self, job: Callable[[], T]) -> tuple[ProcessPoolExecutor, Future[T]]:
-        if self._pool is None:
-            context = multiprocessing.get_context("spawn")
-            self._pool = ProcessPoolExecutor(self.width, context, _serve_parent)
-        try:
-            return self._pool, self._pool.submit(job)
-        except BrokenProcessPool:
-            self.close()
-            return self.submit(job)
+    def _pipe(self, renew: bool) -> Connection:
+        """The pipe to the calling thread's worker."""
+        thread = threading.current_thread()
+        with self._lock:
+            if self._closing:
+                raise CancelledError
+            if renew:
+                self._end(thread)
+            if thread not in self._workers:
+                context = multiprocessing.get_context("spawn")
+                ours, theirs = context.Pipe()
+                with theirs:
+                    process = context.Process(target=_serve, args=(theirs,), daemon=True)
+                    process.start()
+                self._workers[thread] = process, ours
+            return self._workers[thread][1]
 
-    def result(self, job: Callable[[], T], ticket: tuple[ProcessPoolExecutor, Future[T]]) -> T:
-        for attempts_left in reversed(range(_ATTEMPTS)):
-            pool, future = ticket
-            try:
-                return future.result()
-            except BrokenProcessPool:
-                if pool is self._pool:
-                    self.close()
-                if attempts_left:
-                    ticket = self.submit(job)
+    def _end(self, thread: threading.Thread) -> None:
+        process, pipe = self._workers.pop(thread)
+        process.kill()
+        process.join()
+        pipe.close()
+
+    def _run(self, job: bytes) -> bytes:
+        for attempt in range(_ATTEMPTS):
+            pipe = self._pipe(renew=attempt > 0)
+            with suppress(EOFError, OSError):
+                pipe.send_bytes(job)
+                return pipe.recv_bytes()
         raise LabError(_KEEPS_DYING)
 
-    def cancel(self, ticket: tuple[ProcessPoolExecutor, Future[T]]) -> None:
-        ticket[1].cancel()
+    def submit(self, job: Callable[[], T]) -> Future[bytes]:
+        # Pickled here, since the caller may go on to fill a cache in the job's fabric.
+        return self._threads.submit(self._run, pickle.dumps(job))
+
+    def result(self, ticket: Future[bytes]) -> Any:
+        value, trace = pickle.loads(ticket.result())
+        if trace:
+            raise value from RuntimeError(f"in a worker:\n{trace}")
+        return value
+
+    def cancel(self, ticket: Future[bytes]) -> None:
+        ticket.cancel()
 
     def close(self) -> None:
-        pool, self._pool = self._pool, None
-        if pool:
-            # Before Python 3.14 there is no public way to stop a case that has begun.
-            for process in list((pool._processes or {}).values()):
+        with self._lock:
+            self._closing = True
+            for process, _ in self._workers.values():
                 process.kill()
-            if sys.version_info < (3, 11, 5):
-                # There, as on Debian 12, a case half sent to a dead worker blocks the shutdown.
-                pool._call_queue._reader.close()  # type: ignore[attr-defined,union-attr,unused-ignore]
-            pool.shutdown(cancel_futures=True)
+        self._threads.shutdown(cancel_futures=True)
+        for thread in list(self._workers):
+            self._end(thread)
+        self._threads, self._closing = ThreadPoolExecutor(self.width), False
 
 
 class _Cluster:
@@ -129,7 +165,7 @@ class _Cluster:
     def submit(self, job: Callable[[], T]) -> Any:
         return self._client.submit(job, pure=False)
 
-    def result(self, job: Callable[[], T], ticket: Any) -> Any:
+    def result(self, ticket: Any) -> Any:
         try:
             while not ticket.done():
                 try:
@@ -194,13 +230,13 @@ class Workers:
             yield from map(function, cases)
             return
         jobs, ahead = (partial(function, case) for case in cases), 4 * runner.width
-        waiting: deque[tuple[Callable[[], T], Any]] = deque()
+        waiting: deque[Any] = deque()
         try:
             while True:
-                waiting += ((j, runner.submit(j)) for j in islice(jobs, ahead - len(waiting)))
+                waiting += map(runner.submit, islice(jobs, ahead - len(waiting)))
                 if not waiting:
                     return
-                yield runner.result(*waiting.popleft())
+                yield runner.result(waiting.popleft())
         finally:
-            for _, ticket in waiting:
+            for ticket in waiting:
                 runner.cancel(ticket)
