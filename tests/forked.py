@@ -43,6 +43,9 @@ def run(arguments):
         outputs = [Path(folder, name) for name in ("stdout", "stderr")]
         process = _CONTEXT.Process(target=_main, args=(arguments, dict(os.environ), outputs))
         process.start()
-        process.join()
+        try:
+            process.join()
+        finally:
+            process.kill()
         texts = [path.read_text() for path in outputs]
         return subprocess.CompletedProcess(["twin", *arguments], process.exitcode, *texts)
