@@ -21,6 +21,8 @@ settings.register_profile(
 settings.load_profile("seeded")
 # The tests' files are root's own when they run under sudo.
 os.environ.pop("SUDO_UID", None)
+# Output wraps to the terminal's width, which must not change what a test sees.
+os.environ["COLUMNS"] = "120"
 # A background job ignores Ctrl-C, and so would the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
