@@ -14,7 +14,11 @@ from twin.fabric.source import Source
 from twin.sonic.release import NEWEST, STAMPS
 
 CURRENT_VERSION = STAMPS[NEWEST]
-_WHOLE = re.compile(r"\s*-?[0-9]{1,18}\s*")
+_WHOLE = re.compile(r"\s*(-?[0-9]{1,18})(\.0+)?\s*")
+# SONiC's templates write an unset BGP value as None. In these QoS tables it stalls the switch,
+# which the audit reports. Anywhere else it is an error.
+_NONE_READ = re.compile("DEVICE_METADATA|BGP_|PORT$|BUFFER_|SCHEDULER|WRED_|.*(TC|PRIORITY)_")
+C_NUMBER = r"\s*\+?(?:0[xX][0-9a-fA-F]{1,16}|0[0-7]{0,21}|[1-9][0-9]{0,18})"
 Row = Mapping[str, str | list[str]]
 Tables = Mapping[str, Mapping[str, Row]]
 MutableTables = dict[str, dict[str, dict[str, str | list[str]]]]
@@ -50,6 +54,14 @@ def port_number(name: str) -> int:
     return int(digits[0]) if digits else 0
 
 
+def c_number(text: str) -> int | None:
+    """As orchagent's strict parser reads it: 0x11 and 021 are 17, and nothing may follow."""
+    if not re.fullmatch(C_NUMBER, text):
+        return None
+    digits = text.strip().lstrip("+").lower()
+    return int(digits, 16 if digits.startswith("0x") else 8 if digits.startswith("0") else 10)
+
+
 class Entry(NamedTuple):
     """One row, with its file, table and key, so that a bad value can be reported in place."""
 
@@ -77,15 +89,27 @@ class Entry(NamedTuple):
         """A list field, written either as a list or with commas."""
         return [item.strip() for item in self.text(name).split(",") if item.strip()]
 
+    def names(self, name: str) -> list[str]:
+        """A list of names. SONiC's daemons take a space beside a comma as part of the name."""
+        return [item for item in self.text(name).split(",") if item]
+
+    def references(self, name: str) -> list[str]:
+        """The rows that a field of REFERENCES names."""
+        if name == "profile_list":
+            return self.names(name)
+        return [text] if (text := self.text(name)) else []
+
     def number(self, name: str, default: int = 0, low: int = 0, high: int = 2**40) -> int:
-        # SONiC's templates write an unset value as None.
-        if self.row.get(name, "None") == "None":
+        if name not in self.row or (self.row[name] == "None" and _NONE_READ.match(self.table)):
             return default
         return self.whole(self.text(name), name, low, high)
 
     def whole(self, text: str, name: str, low: int, high: int) -> int:
-        if _WHOLE.fullmatch(text) and low <= int(text) <= high:
-            return int(text)
+        found = _WHOLE.fullmatch(text)
+        if found and found[2] and self.table not in _FRACTION_READ:
+            raise InputError(self.where, f"{name} is {text!r}", f"Write it as {found[1]}.")
+        if found and low <= int(found[1]) <= high:
+            return int(found[1])
         wanted = f"from {low} to {high}" if high < 2**40 else f"of {low} or more, with no unit"
         raise InputError(self.where, f"{name} is {text!r}", f"Give a whole number {wanted}.")
 
@@ -220,6 +244,9 @@ SHARED_TABLES = (
 )
 
 QOS_TABLES = ("PORT", "CABLE_LENGTH", *PORT_TABLES, *INDEXED_TABLES, *SHARED_TABLES)
+# Their daemons read 40.0 as 40, or the front end knows what they do instead. Elsewhere it is an
+# error: `ip link` refuses an MTU of 9100.0, and FRR takes 65001.0 for a four-byte AS number.
+_FRACTION_READ = frozenset((*QOS_TABLES, "COPP_GROUP", "VRF", "VXLAN_TUNNEL_MAP"))
 
 
 class Qos:
@@ -264,7 +291,7 @@ def _unresolved_reference(
     for name, table in fields.items():
         if entry.table in ("PORT_QOS_MAP", "QUEUE") and entry.row.get(name) == "":
             return name, ""
-        for target in entry.items(name):
+        for target in entry.references(name):
             if target == "NULL" and entry.table == "BUFFER_PG" and config.dynamic_buffers:
                 continue
             if not config.has(table, target) or unresolved_reference(
@@ -288,8 +315,8 @@ def wred_fault(wred: Entry) -> tuple[str, str, str] | None:
         # Two green thresholds are checked where they are read.
         if colour == "green" and high in wred.row:
             continue
-        least, most = wred.text(low), wred.text(high, "0")
-        if _WHOLE.fullmatch(least) and _WHOLE.fullmatch(most) and int(least) > int(most):
+        least, most = _WHOLE.fullmatch(wred.text(low)), _WHOLE.fullmatch(wred.text(high, "0"))
+        if least and most and int(least[1]) > int(most[1]):
             if high not in wred.row:
                 return low, f"{high} is missing, and so 0", f"Set {high} to {low} or more."
             return low, f"{low} is above {high}", f"Set {low} to {high} or less."

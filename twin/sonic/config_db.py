@@ -25,13 +25,6 @@ from twin.sonic.tables.members import INTERFACE_TABLES
 _BRACKETS = re.compile(r"\[\w+[|:]([^\]]*)\]")
 
 
-def _scalar(value: object) -> str:
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    # SONiC loads a value with Python's str(), so JSON's true reaches its daemons as True.
-    return "" if value is None else str(value)
-
-
 def unwrapped(data: dict[str, Any], source: str) -> dict[str, Any]:
     """The tables inside a wrapper such as {"config_db": {...}} or {"CONFIG_DB": {...}}."""
     for _ in range(limits.DEPTH):
@@ -52,6 +45,7 @@ def _is_table(name: str) -> bool:
 
 
 def _fields(row: dict[str, Any]) -> dict[str, str | list[str]]:
+    """SONiC loads a value with str(), so true, null and 9100.0 become True, None and 9100.0."""
     # redis-dump wraps each row. Redis marks a list with @, and an empty row with NULL.
     if row.get("type") == "hash" and isinstance(row.get("value"), dict):
         row = row["value"]
@@ -60,11 +54,11 @@ def _fields(row: dict[str, Any]) -> dict[str, str | list[str]]:
         if isinstance(value, str) and field[-1:] != "@" and field != "NULL":
             found[field] = value
         elif isinstance(value, list):
-            found[field] = [_scalar(item) for item in value]
+            found[field] = [str(item) for item in value]
         elif field.endswith("@"):
-            found[field[:-1]] = _scalar(value).split(",")
+            found[field[:-1]] = str(value).split(",")
         elif field != "NULL":
-            found[field] = _scalar(value)
+            found[field] = str(value)
     return found
 
 

@@ -72,7 +72,7 @@ def _problems(config: Config, entry: Entry, release: str | None) -> Iterator[tup
             if not config.has("PORT", port) and port not in ("global", "GLOBAL", "CPU"):
                 yield "", f"the port {port} does not exist"
     for field, table in REFERENCES.get(entry.table, {}).items():
-        for name in entry.items(field):
+        for name in entry.references(field):
             if not config.has(table, name) and (entry.table, name) != ("BUFFER_PG", "NULL"):
                 yield field, f"its {field} {name} does not exist"
     for field, (low, high) in _ranges(config, entry, release).items():

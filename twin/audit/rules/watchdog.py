@@ -31,8 +31,8 @@ def _gaps(fabric: Fabric) -> Iterator[PortFinding]:
         elif watchdog is None:
             message = f"SONiC rejects this row, {effect}"
             fix = (
-                "Give detection_time 100 to 5000, restoration_time 100 to 60000 and a known "
-                "action, and no field that the release lacks."
+                "Give detection_time 100 to 5000 and restoration_time 100 to 60000 in plain "
+                "digits, a known action, and no field that the release lacks."
             )
             patch = ()
         elif at.queue not in watchdog.queues:

@@ -11,7 +11,7 @@ from ipaddress import IPv4Address, IPv4Interface, IPv6Interface
 
 from twin.fabric.parts import acls
 from twin.fabric.parts.acls import Match
-from twin.sonic.config import Entry
+from twin.sonic.config import Entry, c_number
 
 _ARP, _IP = acls.ARP_REQUEST | acls.ARP_REPLY, acls.IPV4 | acls.IPV6
 _IP_TYPES = {
@@ -35,10 +35,8 @@ _WATCHING = frozenset(
 
 
 def _number(text: str, most: int) -> int:
-    """As C reads it: 0x11 and 021 are both 17."""
-    text = text.strip().lower()
-    number = int(text, 16 if text.startswith("0x") else 8 if text.startswith("0") else 10)
-    if not 0 <= number <= most:
+    number = c_number(text)
+    if number is None or number > most:
         raise ValueError(text)
     return number
 

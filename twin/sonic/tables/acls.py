@@ -95,7 +95,7 @@ class _Reader:
     def bound(self, entry: Entry) -> tuple[list[str], list[tuple[str, list[str]]]]:
         """The physical ports behind a table's bindings, and the bindings that are not modelled."""
         interfaces, found, others = self.interfaces, [], []
-        for name in entry.items("PORTS"):
+        for name in entry.names("PORTS"):
             if vlan := interfaces.vlans.get(name):
                 own = [port for member in vlan.tagged for port in self.members(member)]
                 trunks = [port for port in own if len(interfaces.vlans_on(port)) > 1]

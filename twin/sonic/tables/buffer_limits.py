@@ -28,7 +28,7 @@ def _port_limits(
 ) -> Iterator[tuple[Source, str, frozenset[int]]]:
     for port, row in config.by_port(table).items():
         own = dict.fromkeys(range(_GROUPS), usual) | dict(profiles.get(port, {}))
-        for name in row.items("profile_list") if port in profiles else ():
+        for name in row.names("profile_list") if port in profiles else ():
             limit = config.entry("BUFFER_PROFILE", name)
             if tight := {i: field for i, p in own.items() if (field := _tighter(limit, p))}:
                 yield limit.at(min(tight.values())), port, frozenset(tight)

@@ -30,6 +30,7 @@ class _Resolver:
         self.config, self.chip, self.lookup = config, chip, lookup
         self.assumptions: dict[str, None] = {}
         self._known: dict[str, BufferProfile] = {}
+        self._qos_rows = config.by_port("PORT_QOS_MAP")
 
     def shares_headroom(self, pool: str) -> bool:
         if pool == LOSSLESS_POOL and self.config.dynamic_buffers:
@@ -101,11 +102,15 @@ class _Resolver:
     def groups(self, port: Port, rows: Mapping[int, Entry]) -> dict[int, BufferProfile]:
         found = self.bound(port, rows)
         made = self.computed(port) if port.pfc and not self.config.dynamic_buffers else None
-        if made is None:
+        # buffermgrd looks the port up first, even if the config already has the profile.
+        speed = self.config.entry("PORT", port.name).text("speed", str(port.speed))
+        if made is None or (self.lookup and (speed, port.cable) not in self.lookup.rows):
             return found
-        for index in port.pfc:
+        for index in lossless_pg.bound_priorities(self._qos_rows[port.name]):
             if index not in rows:
                 found[index] = made
+                if not self.lookup:
+                    self.assumptions[f"the SKU's lookup file has a line for {made.name}"] = None
             elif self.lookup and index in found and made.xoff < found[index].xoff:
                 self.assumptions[
                     f"buffermgrd replaces {found[index].name} with the lookup file's {made.name}"

@@ -137,7 +137,7 @@ class Caclmgrd:
         if table.text("type") != "CTRLPLANE":
             message = f"{passed_over} its type is not CTRLPLANE in capitals."
             return self.note(table.at("type"), message, "Write CTRLPLANE.", correction="CTRLPLANE")
-        names = [name.upper() for name in table.items("services")]
+        names = [name.upper() for name in table.names("services")]
         known = all(self.knows(table, name) for name in names)
         correction, written = ",".join(names) * known, '", "'.join(names if known else ["SSH"])
         fix = f'Write "services": ["{written}"].'

@@ -75,7 +75,7 @@ def _merged(config: Config, table: str, key: str) -> Entry:
 def _traps(config: Config, trap_id: str) -> list[Entry]:
     keys = dict.fromkeys((*config.tables.get("COPP_TRAP", ()), *_STOCK["COPP_TRAP"]))
     rows = (_merged(config, "COPP_TRAP", key) for key in keys)
-    return [row for row in rows if trap_id in row.items("trap_ids")]
+    return [row for row in rows if trap_id in row.names("trap_ids")]
 
 
 def policer(config: Config) -> Policer:

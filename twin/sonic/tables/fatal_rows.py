@@ -50,7 +50,18 @@ def _of_values(entry: Entry) -> Iterator[Skipped]:
         yield _fatal(entry, "static_th", reason, "Keep the one that fits its pool's mode.")
 
 
+def _of_priorities(entry: Entry) -> Iterator[Skipped]:
+    for field in ("pfc_enable", "pfcwd_sw_enable"):
+        value = entry.text(field)
+        if value and not all(map(_NUMERIC.match, value.removesuffix(",").split(","))):
+            fix = "Give priorities with one comma between them, such as 3,4."
+            yield _fatal(entry, field, f"{field} is {value!r}", fix)
+
+
 def fatal_rows(config: Config) -> Iterator[Skipped]:
+    for entry in config.rows("PORT_QOS_MAP"):
+        if entry.key != "global":
+            yield from _of_priorities(entry)
     for table in _MAPS:
         for entry in config.rows(table):
             yield from _of_map(entry)

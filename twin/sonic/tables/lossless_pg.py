@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from twin.fabric import wire
 from twin.fabric.parts.chip import Chip, PgLookup
-from twin.sonic.config import Config, copy_tables, unresolved_reference
+from twin.sonic.config import Config, Entry, c_number, copy_tables, unresolved_reference
 
 LOSSLESS_POOL = "ingress_lossless_pool"
 
@@ -37,6 +37,11 @@ def from_lookup(config: Config, lookup: PgLookup, speed: int, cable: str) -> dic
     return {"pool": LOSSLESS_POOL, **fields, f"{mode}_th": row["threshold"]}
 
 
+def bound_priorities(qos: Entry) -> frozenset[int]:
+    """The priorities that buffermgrd binds a profile for. Unlike orchagent, it passes over 3.0."""
+    return qos.priorities("pfc_enable").intersection(map(c_number, qos.names("pfc_enable")))
+
+
 def with_rebound_groups(config: Config, lookup: PgLookup) -> Config:
     """The tables once buffermgrd has overwritten the lossless groups whose profile is missing."""
     tables = copy_tables(config.tables)
@@ -45,7 +50,7 @@ def with_rebound_groups(config: Config, lookup: PgLookup) -> Config:
         if (speed, cable) not in lookup.rows or cable == "0m" or not speed.isdecimal():
             continue
         name, made = profile_name(int(speed), cable), from_lookup(config, lookup, int(speed), cable)
-        for key in (f"{port}|{run}" for run in runs(qos.priorities("pfc_enable"))):
+        for key in (f"{port}|{run}" for run in runs(bound_priorities(qos))):
             if made and unresolved_reference(config, config.entry("BUFFER_PG", key)):
                 tables.setdefault("BUFFER_PROFILE", {}).setdefault(name, dict(made))
                 tables["BUFFER_PG"][key]["profile"] = name

@@ -27,7 +27,7 @@ def _rows(config: Config, table: str) -> Iterator[Entry]:
         owners.add(entry.parts[0])
         yield entry
     for owner in config.rows(_OWNERS[table]):
-        for name in owner.items("members") if owner.key not in owners else ():
+        for name in owner.names("members") if owner.key not in owners else ():
             yield config.entry(table, f"{owner.key}|{name}")
 
 

@@ -11,7 +11,15 @@ from itertools import takewhile
 from twin import units
 from twin.fabric.parts.ports import Port, PortSources, QosMap, Queue, Watchdog, Wred
 from twin.fabric.source import Source
-from twin.sonic.config import REFERENCES, Config, Entry, Qos, port_number, unresolved_reference
+from twin.sonic.config import (
+    REFERENCES,
+    Config,
+    Entry,
+    Qos,
+    c_number,
+    port_number,
+    unresolved_reference,
+)
 
 QUEUES = 16
 _WATCHDOG_FIELDS = {"action", "detection_time", "restoration_time", "pfc_stat_history"}
@@ -81,7 +89,8 @@ def _queue_bindings(config: Config) -> dict[str, dict[int, dict[str, str]]]:
 def _watchdog(config: Config, port: str, qos: Entry) -> Watchdog | None:
     """The port's watchdog, unless orchagent would reject its row."""
     entry = config.entry("PFC_WD", port)
-    detection, restoration = entry.number("detection_time"), entry.number("restoration_time")
+    detection = c_number(entry.text("detection_time")) or 0
+    restoration = c_number(entry.text("restoration_time")) or 0
     action = entry.text("action", "drop")
     if (
         not 100 <= detection <= 5000
@@ -103,6 +112,16 @@ def _watchdog(config: Config, port: str, qos: Entry) -> Watchdog | None:
 def _usual_speed(port: Entry) -> int:
     """The real default is in the SKU's port_config.ini. The port's alias often shows it."""
     return 40_000 if port.text("alias").startswith("forty") else 100_000
+
+
+def _speed(port: Entry) -> int:
+    text = port.text("speed")
+    return units.speed_mbps(c_number(text) or text or _usual_speed(port), f"{port.where}: speed")
+
+
+def _mtu(port: Entry) -> int:
+    read = c_number(port.text("mtu"))
+    return port.whole(str(read), "mtu", 68, 9216) if read else port.number("mtu", 9100, 68, 9216)
 
 
 def negotiates(port: Entry) -> frozenset[str]:
@@ -148,11 +167,9 @@ def _ports(part: Qos) -> Mapping[str, Port]:
             maps["dscp_to_tc_map"] = qos_map("dscp_to_tc_map", switch_map)
         ports[name] = Port(
             name,
-            speed=units.speed_mbps(
-                entry.text("speed") or _usual_speed(entry), f"{entry.where}: speed"
-            ),
+            speed=_speed(entry),
             speed_assumed="speed" not in entry.row,
-            mtu=entry.number("mtu", 9100, 68, 9216),
+            mtu=_mtu(entry),
             admin_up=entry.choice("admin_status", "down", "up") == "up",
             lanes=len(entry.items("lanes")),
             fec=entry.text("fec"),

@@ -11,27 +11,30 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from twin.fabric.source import Skipped, Source
-from twin.sonic.config import Config, Entry, Qos
+from twin.sonic.config import C_NUMBER, Config, Entry, Qos, c_number
 from twin.sonic.tables.fatal_rows import fatal_rows
 from twin.sonic.tables.ports import QUEUES
 from twin.sonic.tables.references import why_range_refused, why_unresolved
 
 _BINDINGS = ("BUFFER_PG", "BUFFER_QUEUE")
-_NUMBER = r"\s*(?:0x[0-9a-fA-F]+|[0-9]+)"
+_NUMBER = C_NUMBER, "a whole number, with no decimal point, space or leading zero"
+_NUMBERS = f"{C_NUMBER}(?:,{C_NUMBER})*,?"
+_GIGABITS = (1, 5, 10, 20, 25, 40, 50, 100, 200, 400, 800, 1600, 3200)
+_SPEEDS = frozenset((10, 100, 2500, *(1000 * each for each in _GIGABITS)))
 _MEDIA = "(?:none|[cskl]r[48]?|[csk]r2|caui4?|x?gmii|[sx]fi|xl?aui)"
 _ON_OFF = "on|off", "on or off"
 # field -> the values that orchagent can parse, and how to say that
 _PORT_VALUES = {
-    "speed": (_NUMBER, "a number of Mb/s, such as 100000"),
-    "lanes": (f"{_NUMBER}(?:,{_NUMBER})*,?", "numbers with commas between them"),
-    "index": (_NUMBER, "a number"),
-    "mtu": (_NUMBER, "a number"),
+    "speed": (C_NUMBER, "a whole number of Mb/s, such as 100000"),
+    "lanes": (_NUMBERS, "numbers with commas between them"),
+    "index": _NUMBER,
+    "mtu": _NUMBER,
     "alias": (".+", "a name"),
     "fec": ("rs|fc|none|auto", "rs, fc, none or auto"),
     "autoneg": _ON_OFF,
     "link_training": _ON_OFF,
     "pfc_asym": _ON_OFF,
-    "adv_speeds": (f"(?i:all)|{_NUMBER}(?:,{_NUMBER})*,?", "all, or Mb/s such as 40000,100000"),
+    "adv_speeds": (f"(?i:all)|{_NUMBERS}", "all, or Mb/s such as 40000,100000"),
     "interface_type": (f"(?i:{_MEDIA})", "a type such as CR4, SR4 or none"),
     "adv_interface_types": (f"(?i:all|{_MEDIA}(?:,{_MEDIA})*)", "all, or types such as CR4,KR4"),
     "tpid": ("0x[0-9a-fA-F]{1,4}", "a hexadecimal number such as 0x8100"),
@@ -226,6 +229,11 @@ def possible_stalls(part: Qos) -> tuple[Skipped, ...]:
         for port in config.rows("PORT")
         if _left_to_the_sku(port) and config.lists_lanes
     )
+    found += (
+        Skipped(port.at("speed"), "unsupported", f"{speed} Mb/s, which is no speed of Ethernet")
+        for port in config.rows("PORT")
+        if (speed := c_number(port.text("speed"))) and speed not in _SPEEDS
+    )
     # On 202411, buffermgrd handed such a profile on with no size, and orchagent exited.
     found += (
         Skipped(row.at("headroom_type"), "unsupported", "a profile that can end orchagent at boot")
@@ -233,5 +241,12 @@ def possible_stalls(part: Qos) -> tuple[Skipped, ...]:
         if config.dynamic_buffers
         and row.text("headroom_type") == "dynamic"
         and "size" not in row.row
+    )
+    found += (
+        Skipped(row.at(name), "unsupported", "a buffer value of None, which can end orchagent")
+        for table in ("BUFFER_POOL", "BUFFER_PROFILE")
+        for row in config.rows(table)
+        for name, value in row.row.items()
+        if config.dynamic_buffers and value == "None"
     )
     return tuple(found)
