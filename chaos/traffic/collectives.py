@@ -71,8 +71,7 @@ class AllReduce(_OnChannels):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.algorithm not in (None, *nccl.ALGORITHMS):
-            raise unknown("algorithm", "algorithm", str(self.algorithm), nccl.ALGORITHMS)
+        nccl.check_algorithm(self.algorithm)
 
     def once(self, schedule: Schedule, ranks: Sequence[str], size: int) -> None:
         schedule.collective("all_reduce", ranks, size, self.algorithm, self.protocol)

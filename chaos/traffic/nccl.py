@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Literal, NamedTuple
 
+from twin.errors import unknown
 from twin.run.stream import Stream
 from twin.units import SECOND, US
 
@@ -205,6 +206,11 @@ class Plan:
         latency = _ps(_DELAYS["tree", self.protocol].network)
         stream = Stream(slices=slices, window=window, lag=lag, launch_ps=_ps(launch))
         return size, replace(stream, copy_ps=copy, latency_ps=latency, tail_ps=copy)
+
+
+def check_algorithm(algorithm: object) -> None:
+    if algorithm not in (None, *ALGORITHMS):
+        raise unknown("algorithm", "algorithm", str(algorithm), ALGORITHMS)
 
 
 def choose(

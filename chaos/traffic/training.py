@@ -61,8 +61,7 @@ class TrainingJob(AmongRanks):
         super().__post_init__()
         if self.parallel not in self._given():
             raise unknown("parallel", "preset", self.parallel, self._given())
-        if self.algorithm not in (None, *nccl.ALGORITHMS):
-            raise unknown("algorithm", "algorithm", str(self.algorithm), nccl.ALGORITHMS)
+        nccl.check_algorithm(self.algorithm)
         for name in (*self._given(), "steps", "microbatches", "layers", "checkpoint_every"):
             check_range(name, getattr(self, name), 1, MOST_TRANSFERS)
         time_ps(self.compute, "compute")

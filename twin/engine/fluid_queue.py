@@ -6,7 +6,6 @@ the real buffer, and is marked by the real WRED curve. At half of any limit the 
 
 from __future__ import annotations
 
-import math
 from typing import Final, final
 
 from mypy_extensions import i64
@@ -14,15 +13,14 @@ from mypy_extensions import i64
 from twin.engine.buffer import Occupancy
 from twin.engine.clock import IDLE, NEVER
 from twin.engine.fast_forward import BYTES_PER_PS, HOLD_PS, LONGEST_WAIT_PS, FastForward, Gate
+from twin.engine.fluid_backlog import Backlog, queue_packet
+from twin.engine.fluid_marks import FOR_EVER, Marks
 from twin.engine.fluid_path import Crossing
-from twin.engine.packet import BACKLOG, CNP, DATA, ECT, GAP_BYTES, NOT_ECT, Fifo, Packet
+from twin.engine.packet import CNP, DATA, GAP_BYTES, NOT_ECT, Fifo, Packet
 from twin.engine.port import Port
 from twin.engine.queue import Queue
-from twin.engine.rng import Stream
 from twin.engine.switch import SwitchPort
 
-_DRAWS: Final = 1 << 30
-_FOR_EVER: Final = 1e18
 _BURST_PACKETS: Final = 16.0
 
 
@@ -74,35 +72,22 @@ class FluidQueue(Gate):
         self.rate: i64 = 0
         self.depth = 0.0  # in bytes on the wire, with the real packets
         self.since: i64 = 0
-        self.shared_at: i64 = 0  # when the backlog was last shared out among the crossings
-        self.shared_depth = 0.0
+        self.shared_depth = 0.0  # when the backlog was last shared out
         self.empty_at: i64 = 0
         self.fluid_until: i64 = 0
-        self.charged: i64 = 0
-        self.step = _FOR_EVER
-        self.ceiling = _FOR_EVER
-        self.mark_from = _FOR_EVER
+        self.step = FOR_EVER
+        self.ceiling = FOR_EVER
         self.cells = 1.0  # bytes of buffer for each byte on the wire
-        self.steepness = 0.0  # marks a picosecond, for each byte above `mark_from`
-        self.fluid_share = 1.0
-        self.to_mark = 0.0  # how many marks are expected before the next one comes
-        self.crossings: list[Crossing] = []  # those that have sent lately
+        self.marks = Marks(forward.seed + port.index)
+        self.backlog = Backlog(port.clock)
         self.waiting = Fifo()
         self.releasing = False
         self.port = port
         self.inlets: dict[int, Inlet] = {}
         self.siblings = siblings
         self.crowded_at: i64 = -HOLD_PS
-        self.stream = Stream(forward.seed + port.index)
-        self._draw()
         siblings.append(self)
         port.fluid = self
-
-    def _random(self) -> float:
-        return (float(self.stream.below(_DRAWS)) + 0.5) / float(_DRAWS)
-
-    def _draw(self) -> None:
-        self.to_mark = -math.log(self._random())
 
     def adapts(self) -> bool:
         """Whether its switch has adaptive routing."""
@@ -131,9 +116,9 @@ class FluidQueue(Gate):
         self.ceiling = min(self.ceiling, speed * float(LONGEST_WAIT_PS))
         if wred is not None and wred.marks and markable and wred.high > wred.low:
             self.ceiling = min(self.ceiling, float(wred.high) / self.cells)
-            self.mark_from = float(wred.low) / self.cells
+            self.marks.start = float(wred.low) / self.cells
             slope = float(wred.percent) / 100.0 * self.cells / float(wred.high - wred.low)
-            self.steepness = speed / wire * slope
+            self.marks.steepness = speed / wire * slope
         elif wred is not None:
             self.ceiling = min(self.ceiling, float(wred.low) / self.cells / 2.0)
         crossing.inlet = self.inlets.setdefault(ingress.index, Inlet(1000 * ingress.mbps))
@@ -144,15 +129,13 @@ class FluidQueue(Gate):
         self.queue = None
         self.inlets = {}
         self.cells = 1.0
-        self.step = self.ceiling = self.mark_from = _FOR_EVER
+        self.step = self.ceiling = self.marks.start = FOR_EVER
 
     def postpone(self, time: i64) -> None:
         super().postpone(time)
         self.since += time
-        self.shared_at += time
         self.fluid_until += time
-        for crossing in self.crossings:
-            crossing.since += time
+        self.backlog.postpone(time)
         packet = self.waiting.head
         while packet is not None:
             packet.at += time
@@ -193,13 +176,7 @@ class FluidQueue(Gate):
         now = self.clock.now
         if self.depth > 0.0 or self.rate > self.capacity:
             slope, elapsed = self._slope(), float(now - self.since)
-            before = self.depth - self.mark_from
-            after = before + slope * elapsed
-            if before > 0.0 or after > 0.0:
-                top = max(before, after)
-                whole = before >= 0.0 and after >= 0.0
-                area = (before + after) * elapsed if whole else top * top / abs(slope)
-                self.to_mark -= self.steepness * self.fluid_share * area / 2.0
+            self.marks.elapse(self.depth, slope, elapsed)
             self.depth = max(0.0, self.depth + slope * elapsed)
             queue, used = self.queue, self.depth * self.cells
             if queue is not None:
@@ -207,7 +184,7 @@ class FluidQueue(Gate):
                 if used > self._calm(queue):
                     self.forward.ripples += 1
         if self.depth == 0.0:
-            self.shared_at = self.empty_at = now
+            self.backlog.shared_at = self.empty_at = now
         self.since = now
         self.measure()
 
@@ -233,127 +210,66 @@ class FluidQueue(Gate):
         depth = self.depth + self._slope() * float(self.clock.now - self.since)
         return i64(int(depth / (BYTES_PER_PS * float(self.capacity)))) if depth > 0.0 else 0
 
-    def _gather(self, crossing: Crossing) -> None:
-        since = max(crossing.since, self.shared_at)
-        more = BYTES_PER_PS * float(crossing.rate) * float(self.clock.now - since)
-        crossing.arrived = more if crossing.since <= self.shared_at else crossing.arrived + more
-        crossing.since = self.clock.now
-
     def change(self, crossing: Crossing, rate: i64) -> None:
         """A flow now arrives at this rate."""
         inlet = crossing.inlet
         assert inlet is not None
         if not self.on and rate:
             self.on = True
-            self.since = self.shared_at = self.clock.now
+            self.since = self.backlog.shared_at = self.clock.now
             self.depth = self.shared_depth = float(crossing.queue.used) / self.cells
         if self.on:
             self._advance()
-        self._gather(crossing)
+        self.backlog.gather(crossing)
         self.rate -= min(inlet.rate, inlet.capacity)
         inlet.rate += rate - crossing.rate
         self.rate += min(inlet.rate, inlet.capacity)
         crossing.rate = rate
         if self.on:
-            if not crossing.listed:
-                crossing.listed = True
-                self.crossings.append(crossing)
+            self.backlog.include(crossing)
             self.fluid_until = self.clock.now + self.wait(crossing.queue)
-            if self.rate > self.capacity or self.charged:
+            if self.rate > self.capacity or self.backlog.charged:
                 self._plan()
-
-    def _until_mark(self, slope: float) -> float:
-        if self.mark_from == _FOR_EVER or self.steepness == 0.0 or self.fluid_share == 0.0:
-            return _FOR_EVER
-        above, area = self.depth - self.mark_from, self.to_mark / self.steepness / self.fluid_share
-        if area <= 0.0:
-            return 0.0
-        if above <= 0.0:
-            return math.sqrt(2.0 * area / slope) - above / slope if slope > 0.0 else _FOR_EVER
-        square = above * above + 2.0 * slope * area
-        return 2.0 * area / (above + math.sqrt(square)) if square > 0.0 else _FOR_EVER
 
     def _plan(self) -> None:
         slope = self._slope()
-        time = self._until_mark(slope)
+        time = self.marks.wait(self.depth, slope)
         if slope > 0.0:
             time = min(
                 time, (min(self.shared_depth + self.step, self.ceiling) - self.depth) / slope
             )
-        elif slope < 0.0 and self.charged:
+        elif slope < 0.0 and self.backlog.charged:
             time = min(time, (max(0.0, self.shared_depth - self.step) - self.depth) / slope)
         # Limits move with the pool, and ACKs that took a part of the link may have stopped.
-        if self.charged or slope > 0.0:
+        if self.backlog.charged or slope > 0.0:
             time = min(time, float(HOLD_PS))
-        at = NEVER if time > _FOR_EVER / 2.0 else self.clock.now + i64(int(max(0.0, time))) + 1
+        at = NEVER if time > FOR_EVER / 2.0 else self.clock.now + i64(int(max(0.0, time))) + 1
         if self.waiting.head is not None:
             at = min(at, self.waiting.head.at)
         if at < NEVER and (self.place == IDLE or at < self.at):
             self.clock.reschedule(self, at)
 
     def _share_out(self, queue: Queue) -> None:
-        """Work out whose the backlog is. The oldest bytes have left first."""
-        fluid = max(0.0, self.depth - float(queue.used - self.charged) / self.cells)
-        new, old = 0.0, 0.0
-        for crossing in self.crossings:
-            self._gather(crossing)
-            new += crossing.arrived
-            old += crossing.held
-        newer = min(1.0, fluid / new) if new > 0.0 else 0.0
-        older = min(1.0, (fluid - newer * new) / old) if old > 0.0 else 0.0
-        for crossing in self.crossings:
-            crossing.held = newer * crossing.arrived + max(0.0, older) * crossing.held
-            crossing.arrived = 0.0
-        self.shared_at, self.shared_depth = self.clock.now, self.depth
-        self.fluid_share = fluid / self.depth if self.depth > self.mark_from else 1.0
-
-    def _give_back(self, crossing: Crossing) -> None:
-        if crossing.charged:
-            crossing.group.release(crossing.charged)
-            crossing.queue.free(crossing.group, crossing.charged)
-            self.charged -= crossing.charged
-            crossing.charged = 0
+        fluid = max(0.0, self.depth - float(queue.used - self.backlog.charged) / self.cells)
+        self.backlog.share_out(fluid)
+        self.shared_depth = self.depth
+        self.marks.share = fluid / self.depth if self.depth > self.marks.start else 1.0
 
     def _recharge(self, queue: Queue) -> None:
         """Put the backlog in the real buffer."""
         self._share_out(queue)
-        kept: list[Crossing] = []
-        for crossing in self.crossings:
-            self._give_back(crossing)
-            crossing.listed = crossing.rate > 0 or crossing.held >= 1.0
-            if crossing.listed:
-                kept.append(crossing)
-            else:
-                crossing.held = 0.0
-        self.crossings = kept
-        for crossing in kept:
+        self.backlog.give_back()
+        self.backlog.prune(everything=False)
+        for crossing in self.backlog.crossings:
             charge, group = i64(int(crossing.held * self.cells)), crossing.group
             if charge and self.on:
-                if group.take(charge):
-                    if queue.hold(group, charge):
-                        crossing.charged = charge
-                        self.charged += charge
-                    else:
-                        group.give(charge)
-                if not crossing.charged:
+                if not self.backlog.charge(crossing, charge):
                     self.strain_from(crossing.ingress)
                 self._watch(crossing.ingress, group, queue.part(group))
 
-    def _pick(self) -> Crossing | None:
-        """The owner of a packet of the backlog, at random."""
-        total = 0.0
-        for crossing in self.crossings:
-            total += crossing.held
-        total *= self._random()
-        for crossing in self.crossings:
-            total -= crossing.held
-            if total < 0.0:
-                return crossing
-        return None
-
     def _mark(self, queue: Queue) -> None:
-        self._draw()
-        crossing = self._pick()
+        self.marks.draw()
+        crossing = self.backlog.owner(self.marks.random())
         if crossing is not None and crossing.flow is not None:
             queue.marks += 1
             queue.data_marks += 1
@@ -366,10 +282,10 @@ class FluidQueue(Gate):
         if not self.on or queue is None:
             return
         self._advance()
-        marks = self.to_mark <= 1e-9
+        marks = self.marks.due()
         moved = abs(self.depth - self.shared_depth) >= self.step - 1.0 or self.depth < 1.0
-        stale = self.clock.now >= self.shared_at + HOLD_PS
-        if marks or moved or stale or self.depth > self.mark_from:
+        stale = self.clock.now >= self.backlog.shared_at + HOLD_PS
+        if marks or moved or stale or self.depth > self.marks.start:
             self._recharge(queue)
         if self.depth >= self.ceiling - 1.0:
             self.strain()
@@ -427,36 +343,16 @@ class FluidQueue(Gate):
         self._share_out(queue)
         self.on = False
         self.clock.cancel(self)
-        left = 0.0
-        for crossing in self.crossings:
-            self._give_back(crossing)
-            left += crossing.held
+        self.backlog.give_back()
+        left = self.backlog.size()
         while True:
-            owner = self._pick()
+            owner = self.backlog.owner(self.marks.random())
             if owner is None or left < float(owner.size):
                 break
             left -= float(owner.size + GAP_BYTES)
-            self._queue_backlog(owner)
-        for crossing in self.crossings:
-            crossing.listed = False
-            crossing.held = 0.0
-        self.crossings = []
+            self.releasing = True
+            queue_packet(owner)
+            self.releasing = False
+        self.backlog.prune(everything=True)
         self.depth = 0.0
         self._release(queue, NEVER)
-
-    def _queue_backlog(self, crossing: Crossing) -> None:
-        assert crossing.flow is not None
-        ingress, queue = crossing.ingress, crossing.queue
-        packet = ingress.ledger.issue(crossing.flow.connection, ingress, BACKLOG, crossing.size)
-        packet.port = ingress
-        packet.priority = crossing.priority
-        packet.charge = crossing.charge
-        packet.psn = crossing.flow.connection.unsent
-        packet.dscp = crossing.flow.connection.own_tos() >> 2
-        packet.ecn = ECT
-        # It was counted when it was skipped, and will be again when it leaves.
-        queue.packets -= 1
-        queue.bytes -= packet.size
-        self.releasing = True
-        ingress.store(packet, crossing.group, self.port)
-        self.releasing = False
