@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import twin
-from tests.support import PILOT, TENANTS, edit_config
+from tests.support import PILOT, TENANTS, configured, edit_config, one_switch
 from twin.audit import audit
 from twin.sonic.config_db import normalise
 
@@ -101,3 +101,16 @@ def test_a_group_left_to_a_lookup_file_that_was_not_given_is_an_assumption(tmp_p
     buffers = leaf1_with(tmp_path, {"BUFFER_PG/Ethernet0|3": None}).switches["leaf1"].buffers
     (new,) = set(buffers.assumptions) - set(pilot.switches["leaf1"].buffers.assumptions)
     assert "lookup file has a line for pg_lossless_100000_5m_profile" in new
+
+
+@pytest.mark.parametrize(("cable", "short"), [("1000m", False), ("1000", True)])
+def test_the_dynamic_model_reads_a_length_with_no_unit_as_a_tenth_of_it(cable, short):
+    dynamic = {
+        "DEVICE_METADATA/localhost/buffer_model": "dynamic",
+        "DEFAULT_LOSSLESS_BUFFER_PARAMETER/AZURE/default_dynamic_th": "0",
+        "LOSSLESS_TRAFFIC_PATTERN/AZURE": {"mtu": "1024", "small_packet_percentage": "100"},
+        "BUFFER_PG/Ethernet0|3/profile": "NULL",
+        "CABLE_LENGTH/AZURE/Ethernet0": cable,
+    }
+    fabric = configured(one_switch(2, chip="spectrum3", speed="400G"), "leaf1", dynamic)
+    assert any(finding.rule == "headroom" for finding in audit(fabric)) == short

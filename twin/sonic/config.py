@@ -133,7 +133,7 @@ class Entry(NamedTuple):
         """The ports of a key such as `Ethernet0,Ethernet4|3`, or a chassis's `lc|asic|port|3`."""
         parts = self.parts
         # orchagent takes a space after a comma as part of the name.
-        return parts[-2 if len(parts) > 1 else 0].split(",")
+        return parts[-2 if len(parts) > 1 else 0].removesuffix(",").split(",")
 
     @property
     def is_range_of_one(self) -> bool:

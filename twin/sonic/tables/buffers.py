@@ -72,11 +72,13 @@ class _Resolver:
             usable = not unresolved_reference(config, config.entry("BUFFER_PROFILE", name))
             return self.named(name) if usable else None
         if config.dynamic_buffers:
+            if (metres := lossless_pg.formula_metres(port.cable)) is None:
+                return None
             row = lossless_pg.from_formula(
                 config,
                 self.chip,
                 speed=max(port.advertised, default=port.speed),
-                metres=port.cable_m,
+                metres=metres,
                 mtu=port.mtu,
                 lanes=port.lanes,
             )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable
 
 from twin.fabric import wire
@@ -64,6 +65,11 @@ def shares_headroom(config: Config) -> bool:
 
 def _up(size: float) -> int:
     return math.ceil(size / 1024) * 1024
+
+
+def formula_metres(cable: str) -> float | None:
+    """The dynamic model drops a length's last character unread, so `40` is 4 m and `1km` fails."""
+    return float(cable[:-1]) if re.fullmatch(r"\s*[0-9]+\.?[0-9]*\s*", cable[:-1]) else None
 
 
 def from_formula(

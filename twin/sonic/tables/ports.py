@@ -9,6 +9,7 @@ from functools import cache, lru_cache
 from itertools import takewhile
 
 from twin import units
+from twin.errors import InputError
 from twin.fabric.parts.ports import Port, PortSources, QosMap, Queue, Watchdog, Wred
 from twin.fabric.source import Source
 from twin.sonic.config import (
@@ -42,6 +43,9 @@ def _map(config: Config, field: str, name: str) -> QosMap:
     entry = config.entry(REFERENCES["PORT_QOS_MAP"][field], name)
     keys, values = _MAP_RANGES[field]
     pairs = {entry.whole(k, "a key", 0, keys): entry.number(k, high=values) for k in entry.row}
+    if len(pairs) < len(entry.row):
+        fix = "Keep one entry for each number, with no leading zero or space."
+        raise InputError(entry.where, "two of its keys are the same number", fix)
     return QosMap(entry.table, name, pairs)
 
 

@@ -13,6 +13,7 @@ from functools import lru_cache
 from twin.fabric.source import Skipped, Source
 from twin.sonic.config import C_NUMBER, Config, Entry, Qos, c_number
 from twin.sonic.tables.fatal_rows import fatal_rows
+from twin.sonic.tables.lossless_pg import formula_metres
 from twin.sonic.tables.ports import QUEUES
 from twin.sonic.tables.references import why_range_refused, why_unresolved
 
@@ -151,11 +152,14 @@ def _is_computed(config: Config, row: Entry) -> bool:
 def _without_cable(config: Config, row: Entry) -> Skipped | None:
     """The dynamic model works out no headroom for a port that is up until it knows the length."""
     port, computed = config.entry("PORT", row.parts[0]), _is_computed(config, row)
-    if computed and port.text("admin_status") == "up" and not config.cable(port.key):
-        message = "The port has no cable length, so its lossless priority group is never applied."
-        source = config.entry("CABLE_LENGTH", port.key).at()
-        return Skipped(source, "unresolved", message, "Give the port a length in CABLE_LENGTH.")
-    return None
+    cable, source = config.cable(port.key), config.entry("CABLE_LENGTH", port.key).at()
+    if not computed or port.text("admin_status") != "up" or formula_metres(cable) is not None:
+        return None
+    if cable:
+        message = f"The dynamic buffer model cannot read the length {cable!r}, and orchagent exits."
+        return Skipped(source, "rejected", message, "Write it in metres, such as 5m.")
+    message = "The port has no cable length, so its lossless priority group is never applied."
+    return Skipped(source, "unresolved", message, "Give the port a length in CABLE_LENGTH.")
 
 
 def _unused_too(config: Config) -> Iterator[Skipped | None]:
