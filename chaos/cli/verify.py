@@ -146,6 +146,9 @@ def verify(
     names = _nodes(fabric, nodes)
     if counters:
         before, after = (from_folder(fabric, names, folder) for folder in counters)
+        if counters[0].samefile(counters[1]):
+            fix = "Give the sessions from before the traffic, and then those from after it."
+            raise InputError("--counters", "it names one folder twice", fix)
     else:
         if save:
             refuse_occupied(save)

@@ -37,14 +37,10 @@ _SUSPECTS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
 
 def _ignores_pause(trial: Trial, loss: Loss, frames: int) -> bool:
     """Whether more was lost to each pause than can be on its way when the pause is sent."""
-    fabric, priority = trial.running, trial.fabric.intent.priority
+    fabric = trial.running
     link, far = fabric.link_at[loss.end], fabric.peer(loss.end)
-    if far.node in fabric.hosts:
-        total = trial.devices[far.node].total
-        # mlx5 lists a priority's pause counter only while PFC is on for it.
-        listed = total([f"rx_prio{priority}_packets"]) is not None
-        if (heard := total([f"rx_prio{priority}_pause"])) is not None or listed:
-            return not heard
+    if far.node in fabric.hosts and (heard := trial.pauses_heard(far.node)) is not None:
+        return not heard
     on_cable = wire.round_trip_bytes(fabric.cable_m(link), fabric.speed(link))
     sent = (
         trial.grown(far, "Counter/bytes", trial.queues(far)) if far.node in fabric.switches else 0

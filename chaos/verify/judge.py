@@ -9,11 +9,12 @@ from typing import Any
 from chaos.checks.base import count
 from chaos.journal import Journal
 from chaos.verdict import Result, Verdict, as_warning
-from chaos.verify import losses, prediction, queues, running, signals
+from chaos.verify import losses, prediction, queues, running, signals, witnesses
 from chaos.verify.trial import Inquiry, Trial
 from chaos.verify.window import between
 from twin.fabric.model import Fabric
 from twin.files.host_list import folded
+from twin.inputs.counters import switch
 from twin.inputs.counters.sessions import Sessions
 
 
@@ -22,6 +23,9 @@ def _evidence(trial: Trial) -> Result:
     for device in trial.devices.values():
         if device.unusable:
             inquiry.doubt(f"{device.name} {device.unusable}")
+        for command, reason in device.void.items():
+            if command != switch.WRED:
+                inquiry.doubt(f"{device.name} {reason}")
     for end in trial.exits:
         known = end in trial.fabric.link_at
         beyond = f"{trial.fabric.peer(end).node}, which --nodes leaves out" if known else ""
@@ -80,6 +84,7 @@ def verify(
     fabric: Fabric, nodes: Collection[str], before: Sessions, after: Sessions
 ) -> dict[str, Any]:
     trial = running.trial_of(fabric, between(fabric, nodes, before, after))
+    witnesses.distrust_stale(trial)
     journal = Journal(_results(trial), assumptions=dict.fromkeys(_assumptions(trial)))
     played, figures = prediction.compare(trial)
     journal.software = "the switches' own"

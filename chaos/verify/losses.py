@@ -15,8 +15,16 @@ from twin.fabric.model import Endpoint
 from twin.inputs.counters import host, switch
 from twin.inputs.counters.reading import Key
 
-_LARGEST_ACK = 128
-_LOST = (*host.NAKS, *host.GAPS, *host.TIMEOUTS, *host.GIVEN_UP)
+_RESENT_BECAUSE = {
+    **dict.fromkeys(
+        host.EARLY_RESENDS,
+        "either a pause outlasted adaptive retransmission, or a message's last packet was lost",
+    ),
+    **dict.fromkeys(
+        host.NOT_READY,
+        "it resent because a receiver's program had posted no buffer, which hides losses",
+    ),
+}
 
 
 def _dropped(trial: Trial, inquiry: Inquiry) -> Iterator[Loss]:
@@ -35,15 +43,15 @@ def _dropped(trial: Trial, inquiry: Inquiry) -> Iterator[Loss]:
         if cnps := inquiry.need(end, "Drop/pkts", trial.cnp_queue(end)):
             yield Loss(end, "CNPs", cnps)
     priority = trial.fabric.intent.priority
+    discards = (f"rx_prio{priority}_discards", f"rx_prio{priority}_buf_discard", *host.DISCARDS)
     for name in trial.hosts:
-        own = trial.devices[name].grown
-        for key in own:
-            if (
-                key.name in (f"rx_prio{priority}_discards", f"rx_prio{priority}_buf_discard")
-                and own[key]
-            ):
-                yield Loss(Endpoint(name, key.place), "NIC", own[key])
-                break
+        # One packet may be in several of them.
+        own = [
+            (n, key.place) for key, n in trial.devices[name].grown.items() if key.name in discards
+        ]
+        packets, place = max(own, default=(0, ""))
+        if packets:
+            yield Loss(Endpoint(name, place), "NIC", packets)
 
 
 def dropped(trial: Trial) -> list[Loss]:
@@ -82,16 +90,6 @@ def nothing_dropped(trial: Trial, misplaced: Sequence[Finding]) -> Result:
     return as_warning(result, "Ports discard a few control frames, and lost RoCE would be resent.")
 
 
-def _saw_nothing(trial: Trial, name: str) -> bool:
-    """Whether it was sent RoCE that its counters would have shown, and none of them moved."""
-    device, ends = trial.devices[name], trial.attachments(name)
-    packets = sum(trial.roce_sent(end) or 0 for end in ends)
-    size = sum(trial.grown(end, "Counter/bytes", trial.queues(end)) or 0 for end in ends)
-    # A ConnectX's RDMA counters show the writes that it receives, but not those that it sends.
-    shown = host.SENT + host.RECEIVED * (size > _LARGEST_ACK * packets)
-    return packets > NOISE and device.total(shown) == 0 and not any(device.grown.values())
-
-
 def nothing_resent(trial: Trial, known: Sequence[Finding]) -> Result:
     """`known` are the causes that the other checks found."""
     inquiry, seen = Inquiry("nothing_resent", trial), []
@@ -100,22 +98,16 @@ def nothing_resent(trial: Trial, known: Sequence[Finding]) -> Result:
         for names in (host.NAKS, host.TIMEOUTS):
             inquiry.need_of_host(name, names)
         for key in {*device.before.counters, *device.last} - device.grown.keys():
-            if key.name in (*_LOST, *host.EARLY_RESENDS):
+            if key.name in (*host.LOST, *host.DISCARDS, *_RESENT_BECAUSE):
                 inquiry.doubt(device.why_unknown(key))
-        if _saw_nothing(trial, name):
-            inquiry.doubt(
-                f"{name} was sent RoCE, and none of its counters moved. Read the RDMA device that "
-                "the job uses, which may be a VF in its pod"
-            )
         shown = {key.place for key in device.grown if key.name in host.NAKS}
         if 0 < len(shown) < (nics := len(trial.fabric.hosts[name].nics)):
             inquiry.doubt(f"{name} has {nics} NICs, and shows the counters of {len(shown)}")
-        seen += [(name, key, n) for key, n in device.grown.items() if n and key.name in _LOST]
+        seen += [(name, key, n) for key, n in device.grown.items() if n and key.name in host.LOST]
         for key, n in device.grown.items():
-            if n and key.name in host.EARLY_RESENDS:
+            if n and (why := _RESENT_BECAUSE.get(key.name)):
                 inquiry.doubt(
-                    f"{name}'s {key.name} rose by {n:,}, with no gap and no timeout: either a "
-                    "pause outlasted adaptive retransmission, or a message's last packet was lost"
+                    f"{name}'s {key.name} rose by {n:,}, with no gap and no timeout: {why}"
                 )
     if not seen:
         if not trial.active_hosts:
@@ -140,16 +132,16 @@ def no_storm(trial: Trial) -> Result:
         shown = switch.WATCHDOG in device.before.commands & device.after.commands
         if name in watched and (not shown or switch.WATCHDOG in device.void):
             inquiry.doubt(device.why_unknown(Key("storms", "")))
-        for key, detected in device.last.items():
-            if key.name != "storms" or key.number not in trial.queues(
-                end := Endpoint(name, key.place)
-            ):
+        for key in device.last:
+            end = Endpoint(name, key.place)
+            if key.name != "storms" or key.number not in trial.queues(end):
                 continue
-            restored = device.last[key._replace(name="restored")]
-            if key not in device.grown or detected is None or restored is None:
-                inquiry.doubt(device.why_unknown(key))
-            elif device.grown[key] or (detected > restored and end in trial.ends):
+            # A storm may have begun before the first reading, and may outlast the second.
+            moved = [device.grown.get(key._replace(name=each)) for each in ("storms", "restored")]
+            if any(moved) or (device.last[key._replace(name="stormed")] and end in trial.ends):
                 storms.append(end)
+            elif None in moved:
+                inquiry.doubt(device.why_unknown(key))
     if storms:
         summary = f"the PFC watchdog acted on {', '.join(map(str, storms[:3]))}"
         return inquiry.failed(summary, causes.of_storms(trial, storms))

@@ -24,7 +24,8 @@ _FAMILIES = ("memory", "class", "headroom", "pools", "ecn", "watchdog")
 def trial_of(fabric: Fabric, devices: Mapping[str, Device]) -> Trial:
     running, read = fabric, []
     for name, switch in fabric.switches.items():
-        if name not in devices or (shown := devices[name].after.config) is None:
+        device = devices.get(name)
+        if not device or (shown := device.after.config or device.before.config) is None:
             continue
         others = {t: rows for t, rows in config_of(switch).tables.items() if t not in QOS_TABLES}
         where = f"{name}'s running configuration"
@@ -76,9 +77,15 @@ def configuration(trial: Trial) -> Result:
         for f in waived(trial.fabric, suspects(trial, _FAMILIES))
     ]
     errors = [f for f in findings if f.severity == "error"]
+    for name, device in trial.devices.items():
+        if any(own.config_damaged and not own.config for own in (device.before, device.after)):
+            inquiry.doubt(
+                f"{name}'s running configuration is cut short, or has other text in it. "
+                "Save it again, or leave it out"
+            )
     for name in trial.read:
-        device = trial.devices[name]
-        if device.before.config not in (None, device.after.config):
+        first, second = trial.devices[name].before.config, trial.devices[name].after.config
+        if first and second and first != second:
             inquiry.doubt(f"{name}'s QoS was changed between the readings")
         explained = {(f.table, f.key) for f in errors if f.device == name}
         findings += (f for f in _drift(trial, name) if (f.table, f.key) not in explained)
@@ -91,5 +98,5 @@ def configuration(trial: Trial) -> Result:
         f"no error in the running QoS of {len(trial.read)} of {len(trial.switches)} switches"
     )
     if not trial.read:
-        result = Result(result.check, Verdict.NOT_APPLICABLE, "no session shows it")
+        result = inquiry.concluded("no session shows it", Verdict.NOT_APPLICABLE)
     return replace(result, findings=tuple(findings))

@@ -44,6 +44,9 @@ def congested(trial: Trial) -> Result:
         return inquiry.concluded(
             f"RoCE drew {count(frames, 'pause frame')} and {count(marked, 'ECN mark')}"
         )
+    for end in trial.ends:
+        inquiry.need(end, "Tx PFC", [trial.fabric.intent.priority])
+        inquiry.need(end, "Counter/pkts", trial.queues(end))
     summary = (
         "the counters show no pause and no ECN mark for RoCE, so nothing was congested. "
         "Send more, from several hosts at once"
@@ -79,6 +82,12 @@ def pause_on_roce_only(trial: Trial) -> Result:
         return inquiry.failed(
             f"{wrong[0].device} paused another priority than RoCE's", known or found
         )
+    for end, frames in pauses(trial).items():
+        if (peer := trial.peer(end)) in trial.fabric.hosts and trial.pauses_heard(peer) == 0:
+            inquiry.doubt(
+                f"{end} sent {count(frames, 'pause frame')}, and `{host.ETHTOOL}` on {peer} shows "
+                "none arriving. Check with mlnx_qos that PFC is on there"
+            )
     if frames := sum(pauses(trial).values()):
         but = " but for those waived" * bool(found)
         result = inquiry.concluded(

@@ -15,6 +15,8 @@ from twin.inputs.counters import host
 from twin.inputs.counters.reading import Key
 
 _MOST_REASONS = 3
+_LARGEST_ACK = 200
+"""Or CNP, in bytes, over IPv6 and in a tunnel."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,17 @@ class Trial:
 
     def roce_sent(self, end: Endpoint) -> int | None:
         return self.grown(end, "Counter/pkts", self.queues(end))
+
+    def carried_data(self, end: Endpoint, queues: Collection[int]) -> bool:
+        """Whether their packets may have been more than ACKs and CNPs."""
+        packets, size = (self.grown(end, f"Counter/{unit}", queues) for unit in ("pkts", "bytes"))
+        return bool(packets) and (size is None or size > _LARGEST_ACK * (packets or 0))
+
+    def pauses_heard(self, name: str) -> int | None:
+        """By a host's own count. mlx5 lists a priority's pauses only while PFC is on for it."""
+        total, priority = self.devices[name].total, self.fabric.intent.priority
+        heard = total([f"rx_prio{priority}_pause"])
+        return 0 if heard is None and total([f"rx_prio{priority}_packets"]) is not None else heard
 
     def peer(self, end: Endpoint) -> str:
         """The device at the other end, or "" if it is not under test."""

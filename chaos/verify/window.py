@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -13,8 +14,19 @@ from twin.inputs.counters.sessions import Sessions
 
 NOISE = 100
 """The packets that a port's own protocols, or the time between two commands, can account for."""
-_SETTLE = "Wait for a poll after the traffic ends, and see `counterpoll show`"
+_NO_NAMES = {"", "sonic", "localhost"}
+_SWITCH_LOSSES = ("PG drops", "Drop/pkts", "WredDrp/pkts", "storms")
+_HOST_LOSSES = (*host.LOST, *host.NOT_READY, *host.EARLY_RESENDS)
 _Counters = Mapping[Key, int | None]
+
+
+def _command(key: Key) -> str:
+    """A host's commands stand or fall together."""
+    return switch.COMMAND_OF.get(key.name, host.RDMA)
+
+
+def _is_loss(key: Key) -> bool:
+    return key.name in (*_SWITCH_LOSSES, *_HOST_LOSSES) or "discard" in key.name
 
 
 @dataclass
@@ -32,7 +44,7 @@ class Device:
     """Why the counters of a command cannot."""
 
     def why_unknown(self, key: Key) -> str:
-        command = switch.COMMAND_OF.get(key.name, host.RDMA)
+        command = _command(key)
         if reason := self.unusable or self.void.get(command):
             return f"{self.name} {reason}"
         for which, reading in (("first", self.before), ("second", self.after)):
@@ -40,14 +52,21 @@ class Device:
                 return f"{self.name} has no output of `{command}` in the {which} reading"
         return f"{self.name} has no number for {key.name} of {key.place}, in `{command}`"
 
-    def total(self, names: Collection[str]) -> int | None:
-        """Over all ports or RDMA devices. None unless each that has the counter can be trusted."""
-        keys = {key for key in (*self.before.counters, *self.after.counters) if key.name in names}
+    def total(self, names: Collection[str], place: str | None = None) -> int | None:
+        """In one place, or in all. None unless each that has the counter can be trusted."""
+        shown = (*self.before.counters, *self.after.counters)
+        keys = {key for key in shown if key.name in names and place in (None, key.place)}
         return sum(self.grown[key] for key in keys) if keys and keys <= self.grown.keys() else None
 
     def discard(self, command: str, reason: str) -> None:
         self.void.setdefault(command, reason)
-        self.grown = {k: n for k, n in self.grown.items() if switch.COMMAND_OF[k.name] != command}
+        self.grown = {key: n for key, n in self.grown.items() if _command(key) != command}
+
+    def distrust(self, command: str, reason: str) -> None:
+        """For counters that may have missed a part of the trial. A loss that they show is real."""
+        lost = {key: n for key, n in self.grown.items() if n > 0 and _is_loss(key)}
+        self.discard(command, reason)
+        self.grown |= lost
 
 
 def _by_port_name(own: Switch, reading: Reading) -> _Counters:
@@ -67,16 +86,26 @@ def _by_port_name(own: Switch, reading: Reading) -> _Counters:
     }
 
 
-def _unusable(fabric: Fabric, device: Device, first: _Counters) -> str:
-    before, after = device.before, device.after
-    names = {own.labels.hostname: name for name, own in fabric.switches.items()} | {"": device.name}
-    names |= {name: name for name in (*fabric.switches, *fabric.hosts)}
-    own = fabric.switches.get(device.name)
-    for shown in sorted((before.prompts | after.prompts) - {own.labels.hostname if own else ""}):
-        if names.get(shown, device.name) != device.name:
-            return f"has a session that was typed on {names[shown]}"
-    if "after" in before.clears or "before" in after.clears:
-        return "had its counters cleared between the readings"
+def _other_device(fabric: Fabric, name: str, before: Reading, after: Reading) -> str:
+    """Why the sessions are not this device's. Its real name need not be the topology's."""
+    nodes = {own.labels.hostname.lower(): node for node, own in fabric.switches.items()}
+    nodes |= {node.lower(): node for node in (*fabric.switches, *fabric.hosts)}
+    if own := fabric.switches.get(name):
+        nodes[own.labels.hostname.lower()] = name
+    strange: tuple[set[str], set[str]] = set(), set()
+    for unknown, reading in zip(strange, (before, after), strict=True):
+        for shown in sorted({shown.lower() for shown in reading.names} - _NO_NAMES):
+            short = shown.partition(".")[0]
+            if not (node := nodes.get(shown) or nodes.get(short)):
+                unknown.add(short)
+            elif node != name:
+                return f"has a session that was typed on {node}"
+    if all(strange) and strange[0].isdisjoint(strange[1]):
+        return f"has one session that was typed on {min(strange[0])}, and one on {min(strange[1])}"
+    return ""
+
+
+def _fell(device: Device, first: _Counters) -> str:
     for key, old in first.items():
         new = device.last.get(key)
         if old and new is not None and new < old and key.name not in switch.GAUGES:
@@ -87,74 +116,60 @@ def _unusable(fabric: Fabric, device: Device, first: _Counters) -> str:
     return ""
 
 
-def _untrusted(device: Device) -> Iterator[tuple[str, str]]:
+def _cleared(device: Device) -> Iterator[tuple[str, str]]:
+    before, after = device.before, device.after
+    for command in sorted(before.commands & after.commands):
+        if command in before.cleared_after | after.cleared_before:
+            yield command, f"had `{command}` cleared between the readings"
+        elif before.zeroed.get(command) != after.zeroed.get(command):
+            yield command, f"had `{command}` cleared between the readings, or two users read it"
+
+
+def _incomplete(device: Device) -> Iterator[tuple[str, str]]:
     before, after = device.before, device.after
     for command, group in switch.POLLED_AS.items():
-        if before.zeroed.get(command) != after.zeroed.get(command) and all(
-            command in reading.commands for reading in (before, after)
-        ):
-            yield command, f"had `{command}` cleared between the readings, or two users read it"
         if 0 in (before.polls_ms.get(group), after.polls_ms.get(group)):
             yield command, f"does not poll {group}. Enable it with `counterpoll`"
-    queued: dict[str, int] = {}
-    for key, packets in device.grown.items():
-        if key.name in ("Counter/pkts", "multicast"):
-            queued[key.place] = queued.get(key.place, 0) + packets
-    for port, packets in queued.items():
-        sent = device.grown.get(Key("TX_OK", port))
-        # Some chips count pause frames as packets that the port sent.
-        pauses = sum(device.grown.get(Key("Tx PFC", port, n), 0) for n in range(8))
-        if sent is not None and max(sent - pauses, packets) > 2 * min(sent, packets) + 10 * NOISE:
-            reason = f"counted {sent:,} packets out of {port}, and {packets:,} in its queues"
-            for command in [switch.QUEUES] if packets < sent else [switch.PORTS, switch.PFC]:
-                yield command, f"{reason}, so some counters are stale. {_SETTLE}"
+    # The later of two outputs counts, so a first session that ran on would hide the trial's losses.
+    for which, reading, hides in (("first", before, operator.ne), ("second", after, operator.gt)):
+        for key, new in reading.counters.items():
+            old = reading.earliest[key]
+            if old is not None and new is not None and hides(old, new) and _is_loss(key):
+                seen = f"{key.name} of {key.place or 'its NIC'} as {old:,} and then as {new:,}"
+                yield _command(key), f"shows {seen} in the {which} reading. Keep one output"
 
 
 def _device(fabric: Fabric, name: str, before: Reading, after: Reading) -> Device:
+    if reason := _other_device(fabric, name, before, after):
+        return Device(name, unusable=reason)
     own = fabric.switches.get(name)
     first, last = (_by_port_name(own, r) if own else r.counters for r in (before, after))
     if switch.WATCHDOG in before.commands:
         # SONiC leaves out the queues that have never stormed.
         first = {**{k: 0 for k in last if switch.COMMAND_OF[k.name] == switch.WATCHDOG}, **first}
     device = Device(name, last=last, before=before, after=after)
-    if reason := _unusable(fabric, device, first):
-        return Device(name, after=after if "typed on" not in reason else Reading(), unusable=reason)
+    if reason := _fell(device, first):
+        return Device(name, after=after, unusable=reason)
     for key, new in last.items():
         if (old := first.get(key)) is not None and new is not None:
             device.grown[key] = new - old
     for key in first.keys() - last.keys() if own else ():
         if switch.COMMAND_OF[key.name] == switch.WATCHDOG and switch.WATCHDOG in after.commands:
             device.discard(switch.WATCHDOG, f"no longer lists the storms on {key.place}")
-    for command, reason in list(_untrusted(device)) if own else ():
+    for command, reason in _cleared(device):
         device.discard(command, reason)
+    for command, reason in _incomplete(device):
+        device.distrust(command, reason)
     return device
-
-
-def _discard_frozen(fabric: Fabric, devices: Mapping[str, Device]) -> None:
-    """A switch whose counters stand still while its neighbour sends to it is not counting."""
-    for link in fabric.fabric_links:
-        for near, far in (link.ends, link.ends[::-1]):
-            if near.node not in devices or far.node not in devices:
-                continue
-            for there, here in (("TX_OK", "RX_OK"), ("RX_OK", "TX_OK")):
-                packets = devices[far.node].grown.get(Key(there, far.port), 0)
-                if packets > 10 * NOISE and devices[near.node].grown.get(Key(here, near.port)) == 0:
-                    reason = (
-                        f"counted nothing on {near.port} while {far} counted {packets:,} packets, "
-                        "so its counters stand still, or the cable is not as in the topology"
-                    )
-                    for command in switch.POLLED_AS:
-                        devices[near.node].discard(command, reason)
 
 
 def between(
     fabric: Fabric, nodes: Collection[str], before: Sessions, after: Sessions
 ) -> dict[str, Device]:
-    devices = {}
+    devices, after = {}, after.since(fabric, before)
     for name in nodes:
         if reason := before.missing.get(name) or after.missing.get(name):
             devices[name] = Device(name, unusable=reason)
         else:
             devices[name] = _device(fabric, name, before.readings[name], after.readings[name])
-    _discard_frozen(fabric, devices)
     return devices

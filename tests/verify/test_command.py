@@ -48,6 +48,7 @@ def test_it_says_where_the_model_was_wrong(counters, sound):
         ([], "one source of counters"),
         (["--counters", "nowhere", "nowhere"], "nowhere: no such folder"),
         (["--counters", ".", ".", "--nodes", "laef1"], "Did you mean 'leaf1'"),
+        (["--counters", ".", "."], "one folder twice"),
         (["--counters", ".", ".", "--wait", "1s"], "--wait and --save are for"),
     ],
 )
@@ -99,6 +100,7 @@ def test_over_ssh_it_only_reads_and_saves_no_secret(pilot, sound, tmp_path):
         "exit",
     }
     kept = [tmp_path / "kept" / side for side in ("before", "after")]
-    assert "hunter2" not in (kept[1] / "leaf1.txt").read_text()
+    saved = (kept[1] / "leaf1.txt").read_text()
+    assert ("hunter2" in saved, '"hostname": "leaf1"' in saved) == (False, True)
     again = cli("verify", PILOT, "--nodes=leaf1", "--counters", *kept, "--json")
     assert json.loads(again.stdout) == report

@@ -118,7 +118,7 @@ def test_a_counter_that_fell_voids_its_device(verified, pilot, key):
 
 @pytest.mark.parametrize(
     ("frozen", "words"),
-    [(("Counter/pkts",), "stale"), (("TX_OK",), "stale"), (switch.COMMAND_OF, "stand still")],
+    [(("Counter/pkts",), "stale"), (("TX_OK",), "stale"), (switch.COMMAND_OF, "counted 0")],
 )
 def test_counters_that_stand_still_are_not_believed(verified, pilot, sound, frozen, words):
     kept = {k: n for k, n in sound.items() if k[0] != "spine1" or k[2] not in frozen}

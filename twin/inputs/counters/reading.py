@@ -23,20 +23,26 @@ class Key(NamedTuple):
 class Reading:
     counters: dict[Key, int | None] = field(default_factory=dict)
     """None stands for N/A, and for anything else that is not a count."""
+    earliest: dict[Key, int | None] = field(default_factory=dict)
+    """What each was when the session first printed it, since it was last cleared."""
     commands: set[str] = field(default_factory=set)
     """The commands whose output was recognised, even if it had no rows."""
     zeroed: dict[str, set[str]] = field(default_factory=dict)
     """For each command, the times at which it says that its counters were last cleared."""
-    clears: set[str] = field(default_factory=set)
-    """Whether counters were cleared `before` one of the session's tables, or `after` one."""
+    cleared_before: set[str] = field(default_factory=set)
+    """The commands whose counters the session cleared before it printed them."""
+    cleared_after: set[str] = field(default_factory=set)
+    """Those whose counters it cleared, and did not print again."""
     polls_ms: dict[str, int] = field(default_factory=dict)
     """The interval of each group in `counterpoll show`, or 0 if it is not polled."""
     config: MutableTables | None = None
     """The running ports, QoS and buffers."""
-    prompts: set[str] = field(default_factory=set)
-    """The host names in the prompts under which counters were printed."""
+    config_damaged: bool = False
+    """Whether it has the lines of a configuration that is not whole JSON."""
+    names: set[str] = field(default_factory=set)
+    """The host names in its configuration, and in the prompts under which counters were printed."""
 
-
-def number(cell: object) -> int | None:
-    text = str(cell)
-    return int(text.replace(",", "")) if _NUMBER.fullmatch(text) else None
+    def note(self, key: Key, cell: object) -> None:
+        text = str(cell)
+        self.counters[key] = int(text.replace(",", "")) if _NUMBER.fullmatch(text) else None
+        self.earliest.setdefault(key, self.counters[key])

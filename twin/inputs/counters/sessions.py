@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from twin.errors import InputError, LabError
@@ -45,6 +45,15 @@ class Sessions:
         else:
             self.readings[node] = host.read_host(text, node)
 
+    def since(self, fabric: Fabric, earlier: Sessions) -> Sessions:
+        """Without the earlier sessions, where a log or a terminal's history has run on from one."""
+        rest = Sessions()
+        for node, text in self.texts.items():
+            if (old := earlier.texts.get(node, "").strip()) and old in text:
+                rest.add(fabric, node, text.partition(old)[2], node)
+        newer = {node: reading for node, reading in rest.readings.items() if reading.commands}
+        return replace(self, readings=self.readings | newer)
+
 
 def from_folder(fabric: Fabric, nodes: Collection[str], folder: Path) -> Sessions:
     fix = "Give a folder with a NODE.txt for each switch and host."
@@ -74,9 +83,10 @@ def _typed(run: Run, node: str, commands: Collection[str]) -> str:
         output = run(command)
         if command == switch.CONFIG:
             # The other tables hold secrets, and the session may be saved.
-            tables = switch.read_switch(output, node, f"{node}: {command}").config
-            output = json.dumps(tables, indent=4) if tables else ""
-        parts.append(f"$ {command}\n{output}\n")
+            shown = switch.read_switch(output, node, f"{node}: {command}")
+            named = {"DEVICE_METADATA": {"localhost": {"hostname": max(shown.names, default="")}}}
+            output = json.dumps(named | shown.config, indent=4) if shown.config else ""
+        parts.append(f"twin@{node}$ {command}\n{output}\n")
     return "".join(parts)
 
 

@@ -7,10 +7,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from twin.inputs.counters import terminal
-from twin.inputs.counters.reading import Key, Reading, number
+from twin.inputs.counters.reading import Key, Reading
 from twin.sonic.config import QOS_TABLES
 from twin.sonic.config_db import normalise
 
@@ -33,11 +34,11 @@ COMMAND_OF = {
     **dict.fromkeys(("Counter/pkts", "Counter/bytes", "Drop/pkts", "multicast"), QUEUES),
     **dict.fromkeys(("WredDrp/pkts", "EcnMarked/pkts"), WRED),
     "PG drops": GROUPS,
-    **dict.fromkeys(("storms", "restored"), WATCHDOG),
+    **dict.fromkeys(("storms", "restored", "stormed"), WATCHDOG),
     **WATERMARKS,
 }
 """The command that prints each counter."""
-GAUGES = (*WATERMARKS, "down")
+GAUGES = (*WATERMARKS, "down", "stormed")
 """The values that may fall."""
 POLLED_AS = {
     PORTS: "PORT_STAT",
@@ -63,10 +64,14 @@ _IN_JSON = {
 _RULE = re.compile(r"-{3,}(\s+-{2,})+")
 _UNIT = re.compile(r"(?<=[0-9])\s[KMG]?B/s")
 _ZEROED = re.compile(r"Last cached time.* was (.*)")
-_CLEARED = re.compile(
-    r"sonic-clear (?!.*watermark)(counters|pfc|queue|priority-group)|(port|pfc|queue|wred)stat -c"
-    r"|^Cleared (PG drop )?counter|^Clear (and update )?saved "
-)
+_CLEARS = {
+    PORTS: re.compile(r"sonic-clear counters|portstat -c|^Cleared counters"),
+    PFC: re.compile(r"sonic-clear pfc|pfcstat -c|^Clear saved "),
+    QUEUES: re.compile(r"sonic-clear queuec|queuestat -c|^Clear and update saved "),
+    WRED: re.compile(r"sonic-clear queue wred|wredstat -c"),
+    GROUPS: re.compile(r"sonic-clear priority-group drop|pg-drop -c clear|^Cleared PG drop"),
+}
+_OPENS_TABLE = re.compile(r'"[A-Z_]{4,}": ?\{')
 _POLLED = re.compile(r"(\w+_STAT)\s+(?:default \()?([0-9]{1,9})\)?\s+(enable|disable)")
 _Cells = Iterator[tuple[Key, object]]
 
@@ -117,6 +122,9 @@ class _Table:
                 detected, _, restored = pair.partition("/")
                 yield Key("storms", queue[1], int(queue[2])), detected
                 yield Key("restored", queue[1], int(queue[2])), restored
+                # After a restart in a storm, the two counts differ for good.
+                stormed = "stormed" in words or ("N/A" in words[1:2] and detected != restored)
+                yield Key("stormed", queue[1], int(queue[2])), int(stormed)
             return
         if len(words) != len(self._columns):
             return
@@ -138,24 +146,34 @@ class _Session:
         self.reading, self._origin = Reading(), origin
         self._table: _Table | None = None
         self._host = self._zeroed = ""
-        self._cleared = False
+        self._watchdogs = 0
 
     def _begin(self, command: str) -> None:
         reading = self.reading
+        if command in reading.cleared_after:
+            reading.cleared_after.remove(command)
+            reading.cleared_before.add(command)
+            reading.zeroed.pop(command, None)
+            for key in [key for key in reading.counters if COMMAND_OF[key.name] == command]:
+                del reading.counters[key], reading.earliest[key]
+        self._watchdogs += command == WATCHDOG
         reading.commands.add(command)
-        reading.prompts.add(self._host)
+        reading.names.add(self._host)
         if self._zeroed:
             reading.zeroed.setdefault(command, set()).add(self._zeroed)
-        if self._cleared:
-            reading.clears.add("before")
 
     def _keep(self, cells: _Cells) -> None:
-        self.reading.counters.update((key, number(cell)) for key, cell in cells)
+        for key, cell in cells:
+            if key.name == "storms" and self._watchdogs > 1:
+                self.reading.earliest.setdefault(key, 0)
+            self.reading.note(key, cell)
 
     def value(self, value: Any) -> None:
         if isinstance(value, dict) and "PORT" in value:
             own = {name: value[name] for name in QOS_TABLES if name in value}
             self.reading.config = normalise(own, self._origin)
+            with suppress(LookupError, TypeError):
+                self.reading.names.add(str(value["DEVICE_METADATA"]["localhost"]["hostname"]))
         elif cells := list(_from_json(value)):
             times = (
                 str(row.get("cached_time", "")) for row in value.values() if hasattr(row, "get")
@@ -166,15 +184,15 @@ class _Session:
         self._table, self._zeroed = None, ""
 
     def line(self, above: str, line: str, below: str) -> None:
-        if _CLEARED.search(line):
-            self._cleared = True
-            self.reading.clears.update(["after"] * bool(self.reading.commands))
+        self.reading.cleared_after.update(c for c, said in _CLEARS.items() if said.search(line))
         if (host := terminal.prompt(line)) is not None:
             self._host, self._table = host, None
         elif zeroed := _ZEROED.search(line):
             self._zeroed = zeroed[1]
         elif polled := _POLLED.fullmatch(line):
             self.reading.polls_ms[polled[1]] = int(polled[2]) * (polled[3] == "enable")
+        elif _OPENS_TABLE.match(line):
+            self.reading.config_damaged = True
         elif line.startswith(("Ingress ", "Egress ")):
             self._table = None
         elif _RULE.fullmatch(below):
