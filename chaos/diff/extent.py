@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 
@@ -20,12 +21,16 @@ Size = tuple[float, ...]
 """An error is worse if any of these numbers grows."""
 
 
+def _ratio(taken: int, room: int) -> Size:
+    # Any reservation moves both sides by a few bytes, which is no news.
+    return (float(f"{taken / max(room, 1):.2g}"),)
+
+
 def _egress(fabric: Fabric, end: Endpoint) -> Size:
     at = port_qos(fabric, end)
     holds = at.switch.buffers.limit(at.switch.buffers.queue(end.port, at.queue))
     ports = port_count(fabric.cached(by_switch)[end.node])
-    # Any reservation moves both sides by a few bytes, which is no news.
-    return (float(f"{ports * xoff_point(at, ports) / max(holds, 1):.2g}"),)
+    return _ratio(ports * xoff_point(at, ports), holds)
 
 
 def _wred(fabric: Fabric, end: Endpoint) -> Size:
@@ -37,7 +42,21 @@ def _watchdog(fabric: Fabric, end: Endpoint) -> Size:
     """A host's port is wrong for being late, and any other for being early."""
     own = fabric.port(end).watchdog
     time = own.latest_ps(own.detection_ps) if own else 0
-    return (time if fabric.peer(end) in fabric.nic_at else -time,)
+    if fabric.peer(end) in fabric.nic_at:
+        return (time,)
+    return -time, (own and own.restoration_ps) or math.inf
+
+
+def _mtu(fabric: Fabric, end: Endpoint) -> Size:
+    switch = fabric.switches[end.node]
+    return (-min(switch.mtu_on(end.port, n) for n in ("", *switch.interfaces.names_on(end.port))),)
+
+
+def _cnp_buffer(fabric: Fabric, end: Endpoint) -> Size:
+    cnps, plain = (port_qos(fabric, end, dscp) for dscp in (fabric.intent.cnp_dscp, 0))
+    buffers = cnps.switch.buffers
+    flood = buffers.limit(buffers.queue(end.port, plain.queue))
+    return _ratio(flood, buffers.limit(cnps.profile))
 
 
 def _nic_headroom(fabric: Fabric, end: Endpoint) -> Size:
@@ -63,7 +82,8 @@ _AT_A_PORT: dict[str, Callable[[Fabric, Endpoint], Size]] = {
     "egress-limit": _egress,
     "wred-drops": _wred,
     "watchdog-order": _watchdog,
-    "mtu": lambda fabric, end: (-fabric.switches[end.node].mtu(end.port),),
+    "mtu": _mtu,
+    "cnp-buffer": _cnp_buffer,
     "nic-headroom": _nic_headroom,
     "nic-timeout": lambda fabric, end: (-fabric.nic_at[end].settings.give_up_ps,),
     "nic-mtu": lambda fabric, end: (-fabric.nic_at[end].settings.path_mtu,),
@@ -84,7 +104,8 @@ def _size(fabric: Fabric, debt: Debt) -> Size:
 
 def is_measured(rule: str) -> bool:
     """False if only its message shows how bad an error is, as for one example of many pods."""
-    return RULES[rule].family not in ("kubernetes", "placement", "cycles")
+    families = "kubernetes", "placement", "cycles"
+    return RULES[rule].family not in families and rule != "dscp-rewrite"
 
 
 def _outside(flows: Flows, known: Flows) -> Iterable[Flows]:

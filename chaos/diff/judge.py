@@ -10,8 +10,10 @@ from chaos.checks.base import apply_coverage, count, say_gaps, unproven_because
 from chaos.diff import masks
 from chaos.diff.changes import named
 from chaos.diff.debts import Debt, debts, matched
+from chaos.diff.exposure import newly_exposed
 from chaos.diff.extent import Extent, is_measured
 from chaos.diff.pairs import newly_harmed
+from chaos.diff.premises import held_to, out_of_sight
 from chaos.diff.unknowns import new_gaps
 from chaos.verdict import Result, Verdict
 from twin.audit import audit, waived
@@ -21,15 +23,11 @@ from twin.audit.consequences import in_agreement
 from twin.audit.coverage import open_gaps
 from twin.audit.crowds import busy_ports
 from twin.fabric.finding import Finding
-from twin.fabric.model import Fabric, Tenant
+from twin.fabric.model import Fabric
 from twin.fabric.rules import Tag, families_with
-from twin.fabric.switch import Switch
-from twin.fabric.tenants import host_groups
 from twin.routing.routes import routes
 
 _ALONE = "If that is meant, change twin.yml first, by itself."
-# Hosts that are newly meant to be apart need not meet, and a management network may be renumbered.
-_FOLLOW_THE_INTENT = ("no-route", "pkey-missing", "evpn", "unmanaged", "managed-in-band")
 
 
 def _noted(found: Finding, sentence: str) -> Finding:
@@ -78,59 +76,16 @@ def _under_waivers(old: Fabric, new: Fabric, findings: Iterable[Finding]) -> lis
     return found
 
 
-def _as_described(was: Switch | None, now: Switch) -> Switch:
-    """A switch of the same SKU, with the hardware that it was said to have."""
-    if was is None or was.labels.sku != now.labels.sku:
-        return now
-    chip = now.chip if was.chip.assumed else was.chip
-    ports = max(was.port_count or 0, now.port_count or 0) or None
-    same = (chip, ports) == (now.chip, now.port_count)
-    return now if same else now.with_hardware(chip=chip, port_count=ports)
-
-
-def _held_to(old: Fabric, new: Fabric) -> Fabric:
-    """The new fabric, held to what the old one's twin.yml asked for."""
-    kept = new.nics.keys() & old.nics.keys()
-
-    def members(name: str, role: str) -> tuple[str, ...]:
-        was, now = (
-            [n for t in f.tenants if t.name == name for n in getattr(t, role)] for f in both
-        )
-        return (*(n for n in was if n in kept), *(n for n in now if n not in kept))
-
-    both = old, new
-    names = dict.fromkeys(tenant.name for fabric in both for tenant in fabric.tenants)
-    tenants = tuple(Tenant(n, members(n, "hosts"), members(n, "clients")) for n in names)
-    held = replace(
-        new,
-        intent=replace(new.intent, min_packet_size=old.intent.min_packet_size),
-        timing=old.timing,
-        stack=old.stack,
-        # Unless twin.yml states it, the jump host is assumed to be wherever the ACLs let it in.
-        oobm_jump=old.oobm_jump,
-        tenants=tenants if old.tenants and old.tenants != new.tenants else new.tenants,
-        switches={
-            name: _as_described(old.switches.get(name), s) for name, s in new.switches.items()
-        },
-    )
-    same = held == new and held.intent.min_packet_size == new.intent.min_packet_size
-    return new if same else held
-
-
 def _with_other_chips(fabric: Fabric, *, failed: bool) -> dict[str, Fabric]:
     sliced = slice_alternatives(fabric, busy_ports(fabric), failed=failed, played=False)
     return dict([*alternatives(fabric, failed=failed), *sliced])
-
-
-def _carries_roce(fabric: Fabric) -> bool:
-    return any(len(names) > 1 for _, names in host_groups(fabric))
 
 
 class Comparison:
     def __init__(self, old: Fabric, new: Fabric) -> None:
         self.old, self.new = old, new
         self._before, self._after = debts(old), debts(new)
-        self._held = _held_to(old, new)
+        self._held = held_to(old, new)
 
     @cached_property
     def _old_layers(self) -> list[masks.Layer]:
@@ -155,11 +110,18 @@ class Comparison:
             left = [debt for debt in left if debt not in excused]
         return found if left is after else _brought(self.old, new, self._before, left)
 
+    def _spread(self, new: Fabric, after: list[Debt]) -> list[Finding]:
+        """Harm to more hosts or logins, which the audit's findings do not show."""
+        rules = {debt.finding.rule for debt in after if debt.is_error}
+        exposed = newly_exposed(self.old, new, self._before, after)
+        found = [*newly_harmed(self.old, new, rules), *(_noted(*each) for each in exposed)]
+        return _under_waivers(self.old, new, found)
+
     def _findings(self) -> list[Finding]:
         found = self._in_no_layer(self.new, self._after, live=True)
         if not _errors(found):
-            rules = {debt.finding.rule for debt in self._after if debt.is_error}
-            found += _under_waivers(self.old, self.new, newly_harmed(self.old, self.new, rules))
+            found += self._spread(self.new, self._after)
+            found += masks.last_watchdog(self.old, self.new)
         for mended, after in self._new_layers[1:] if not _errors(found) else ():
             note = "An older error hides this one for now."
             hidden = matched(self._after, after).added
@@ -207,10 +169,14 @@ class Comparison:
 
     def _open_questions(self) -> Iterator[Result]:
         if self._held is not self.new:
-            found = _errors(self._in_no_layer(self._held, debts(self._held), live=True))
-            if found := [f for f in found if f.rule not in _FOLLOW_THE_INTENT]:
+            after = debts(self._held)
+            found = _errors(self._in_no_layer(self._held, after, live=True))
+            if found := found or _errors(self._spread(self._held, after)):
                 failure = Result("intent", Verdict.FAIL, count(len(found), "new error"), (*found,))
-                why = "the change passes only because the intent or the jump host changes with it"
+                why = (
+                    "the change passes only because the intent, the hardware, a cable's length or "
+                    "the jump host changes with it"
+                )
                 yield unproven_because(failure, why)
         for why, subjects in masks.unjudged(self._old_layers, self._new_layers).items():
             summary = f"the change to {named(subjects)} cannot be judged while {why}"
@@ -218,11 +184,8 @@ class Comparison:
         for rule in self._changed_by_unknown_amount():
             summary = f"an old {rule} error has changed, and may be worse. Correct it first"
             yield Result("hidden", Verdict.UNPROVEN, summary)
-        if self.new.templates and not self.old.templates:
-            summary = "a template now stands in for the switches' own QoS, which was not judged"
-            yield Result("intent", Verdict.UNPROVEN, summary)
-        if _carries_roce(self.old) and not _carries_roce(self.new):
-            yield Result("coverage", Verdict.UNPROVEN, "no two hosts are joined any more")
+        for summary in out_of_sight(self.old, self.new):
+            yield Result("coverage", Verdict.UNPROVEN, summary)
 
     def results(self) -> list[Result]:
         found = [self._audit()]

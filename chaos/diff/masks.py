@@ -9,10 +9,12 @@ from typing import Any
 from chaos.diff.debts import Debt, debts
 from chaos.diff.facts import Subject, Topic, facts
 from twin.audit.roce_path import port_qos, roce_ports
+from twin.audit.rules import watchdog
+from twin.audit.rules.classes import without_qos
 from twin.audit.rules.links import sessions_down
 from twin.errors import InputError
-from twin.fabric.finding import UNKNOWN_CABLES
-from twin.fabric.host import NicSettings
+from twin.fabric.finding import UNKNOWN_CABLES, Finding, finding
+from twin.fabric.host import Nic, NicSettings
 from twin.fabric.model import Endpoint, Fabric
 from twin.fabric.switch import Switch
 from twin.fabric.tenants import unjoined
@@ -97,8 +99,45 @@ def _with_unknown_cables(fabric: Fabric) -> Iterable[str]:
     return fabric.switches if unjoined(fabric) else named
 
 
-def _forwarding(switch: Switch) -> object:
-    return switch.ports, switch.buffers, switch.interfaces, switch.routing, switch.acls
+def _forwarding(own: Switch) -> object:
+    return own.ports, own.buffers, own.interfaces, own.routing, own.overlay, own.acls
+
+
+def reconfigured(old: Fabric, new: Fabric, names: Iterable[str]) -> list[str]:
+    """Those of these switches whose forwarding settings have changed."""
+    both = (name for name in names if name in old.switches)
+    return [n for n in both if _forwarding(old.switches[n]) != _forwarding(new.switches[n])]
+
+
+def _off_class(fabric: Fabric, nic: Nic) -> set[str]:
+    """The ways in which a NIC departs from the intent."""
+    own, intent = nic.settings, fabric.intent
+    ways = {
+        "tos": own.dscp != intent.dscp,
+        "priority": own.priority(intent.dscp, tagged=fabric.tagged(nic)) != intent.priority,
+        "pfc": intent.priority not in own.pfc,
+    }
+    return {way for way, wrong in ways.items() if wrong}
+
+
+def _astray_without_qos(old: Fabric, new: Fabric) -> Iterator[str]:
+    """The audit does not judge the class of a NIC whose switch has no QoS."""
+    bare = without_qos(new)
+    for name, nic in new.nics.items():
+        unseen = name in old.nics and new.attachment(nic).node in bare
+        if unseen and _off_class(new, nic) - _off_class(old, old.nics[name]):
+            yield name
+
+
+def last_watchdog(old: Fabric, new: Fabric) -> Iterator[Finding]:
+    """The audit asks for a watchdog on each port only if some port has one."""
+    if watchdog.configured(old) and not watchdog.configured(new):
+        message = "No switch has a PFC watchdog any more, so a pause storm is never cut off."
+        for name, switch in old.switches.items():
+            port = next((port for port in switch.ports.values() if port.watchdog_stated), None)
+            if port and name in new.switches:
+                source, fix = port.sources.watchdog._replace(key=""), "Run `config pfcwd start`."
+                yield finding("watchdog", name, source, message, fix, "warning")
 
 
 def unjudged(was: list[Layer], now: list[Layer]) -> dict[str, list[Subject]]:
@@ -117,12 +156,11 @@ def unjudged(was: list[Layer], now: list[Layer]) -> dict[str, list[Subject]]:
         for subject, value in values.items():
             if (why := hidden.get((subject, aspect.topic))) and before.get(subject, value) != value:
                 found.setdefault(why, {})[subject] = None
-    for name in _with_unknown_cables(new):
-        if name in old.switches and _forwarding(old.switches[name]) != _forwarding(
-            new.switches[name]
-        ):
-            found.setdefault("its cables are not all known", {})[name] = None
-    return {why: list(subjects) for why, subjects in found.items()}
+    found["its cables are not all known"] = dict.fromkeys(
+        reconfigured(old, new, _with_unknown_cables(new))
+    )
+    found["its switch has no QoS"] = dict.fromkeys(_astray_without_qos(old, new))
+    return {why: list(subjects) for why, subjects in found.items() if subjects}
 
 
 def carried_roce(fabric: Fabric) -> set[Endpoint]:

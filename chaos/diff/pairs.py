@@ -12,14 +12,16 @@ from twin.audit.rules.acls import let_through
 from twin.fabric.access import accesses
 from twin.fabric.finding import Finding
 from twin.fabric.model import Fabric
+from twin.fabric.parts.management import Access
 from twin.fabric.tenants import called, component, equivalence_classes, may_talk, shared_keys
 from twin.routing.delivery import deliveries, home_of
+from twin.routing.fib import trace_states
 from twin.routing.routes import routes
 
 _FIX = "The cause is an error that is old or waived, and `twin check` names it."
 
 
-def _reached(fabric: Fabric) -> dict[str, set[str]]:
+def reached(fabric: Fabric) -> dict[str, set[str]]:
     """For each NIC, the switches whose hosts have a route to it."""
     found: dict[str, set[str]] = {}
     for delivery in fabric.cached(deliveries):
@@ -33,7 +35,7 @@ def _cut_off(old: Fabric, new: Fabric) -> Iterator[Finding]:
     for delivery in new.cached(deliveries):
         lost = {state.node for state in delivery.cut_off}
         for name in delivery.alike if lost else ():
-            before = old.cached(_reached).get(name)
+            before = old.cached(reached).get(name)
             if before is None:
                 # A new host is not to blame for the few switches that reach nobody.
                 own = lost if 2 * len(lost) > len(delivery.senders) - 1 else set()
@@ -71,17 +73,36 @@ def _tenants(old: Fabric, new: Fabric) -> Iterator[Finding]:
             return
 
 
-def _passes_acls(fabric: Fabric, name: str) -> bool:
-    ways = accesses(fabric, fabric.switches[name])
+def _routed(fabric: Fabric, way: Access) -> bool:
+    """Whether routes lead from an in-band jump host to the switch, and back."""
+    assert way.nic is not None
     tables = fabric.cached(routes)
-    return not ways or any(not w.nic or let_through(fabric, tables, w, "SSH") for w in ways)
+    out = trace_states(fabric, tables, [home_of(fabric, way.nic)], int(way.target))
+    arrived = [at for at, hops in out if at.node == way.switch and hops and not hops[0].ports]
+    back = trace_states(fabric, tables, arrived, int(way.source))
+    return any(at.node == way.nic.host for at, _ in back)
+
+
+def _barred(fabric: Fabric, name: str) -> str:
+    """The rule for what stops every in-band login to a switch, if anything does."""
+    ways = accesses(fabric, fabric.switches[name])
+    if not ways or not all(way.nic for way in ways):
+        return ""
+    if not (ways := [way for way in ways if _routed(fabric, way)]):
+        return "no-route"
+    tables = fabric.cached(routes)
+    return "" if any(let_through(fabric, tables, way, "SSH") for way in ways) else "acl-drop"
 
 
 def _logins(old: Fabric, new: Fabric) -> Iterator[Finding]:
     for name in new.switches:
-        if not _passes_acls(new, name) and (name not in old.switches or _passes_acls(old, name)):
-            message = "A data ACL drops in-band SSH to this switch, which is new."
-            yield Finding("acl-drop", "error", name, "", "", message, _FIX)
+        rule = _barred(new, name)
+        if rule and not (name in old.switches and _barred(old, name) in (rule, "no-route")):
+            message, fix = "A data ACL drops in-band SSH to this switch, which is new.", _FIX
+            if rule == "no-route":
+                message = "No route leads from the jump host to this switch and back, which is new."
+                fix = "Let its loopback's address and the jump host's subnet through."
+            yield Finding(rule, "error", name, "", "", message, fix)
 
 
 def newly_harmed(old: Fabric, new: Fabric, rules: set[str]) -> Iterator[Finding]:
@@ -90,5 +111,5 @@ def newly_harmed(old: Fabric, new: Fabric, rules: set[str]) -> Iterator[Finding]
         yield from _cut_off(old, new)
     if rules & {"tenant-leak", "pkey-missing"}:
         yield from _tenants(old, new)
-    if "acl-drop" in rules:
+    if new.jump_nics:
         yield from _logins(old, new)

@@ -9,9 +9,11 @@ from itertools import takewhile
 from pathlib import PurePath
 
 from chaos.diff.debts import portable
-from twin.audit.coverage import each_open_setting, open_gaps
+from chaos.diff.unread import given_to, lines_naming
+from twin.audit.coverage import each_open_setting, gaps, open_gaps
+from twin.audit.roce_path import roce_ports
 from twin.fabric.finding import CoverageGap
-from twin.fabric.model import Fabric
+from twin.fabric.model import Endpoint, Fabric
 from twin.fabric.source import Source
 from twin.sonic.switch import ConfigDb, config_of
 
@@ -35,9 +37,14 @@ def _block(config: ConfigDb, source: Source) -> Hashable:
 
 def _value(fabric: Fabric, device: str, source: Source) -> Hashable:
     """What the setting is set to. It may be a secret, so it is only ever compared."""
+    if source.table == "exec":
+        return given_to(fabric, device)
     if device not in fabric.switches:
         nics = fabric.hosts[device].nics if device in fabric.hosts else ()
-        return source.field, *(nic.settings.variables.get(source.key) for nic in nics)
+        values = tuple(nic.settings.variables.get(source.key) for nic in nics)
+        # The model holds no value for a variable that is worked out when the job runs.
+        computed = source.key.isupper() and not any(values)
+        return source.field, lines_naming(fabric, source.key) if computed else values
     config = config_of(fabric.switches[device])
     if source.is_line:
         return _block(config, source)
@@ -56,8 +63,18 @@ def _each(fabric: Fabric) -> Iterator[tuple[Hashable, CoverageGap]]:
     for gap, ports in each_open_setting(fabric):
         value = _value(fabric, gap.device, gap.source or Source())
         yield from (((gap.device, gap.feature, value, port), gap) for port in ports or [""])
-    for gap in (gap for gap in open_gaps(fabric) if gap.cause is None):
-        yield (gap.device, portable(fabric, gap.feature), portable(fabric, gap.reason)), gap
+    others = [gap for gap in open_gaps(fabric) if gap.cause is None]
+    of_files = set(fabric.gaps)
+    unset = {gap for gap in others if gap not in of_files and gap.device in fabric.switches}
+    for gap in (gap for gap in others if gap not in unset):
+        texts = portable(fabric, gap.feature), portable(fabric, gap.reason)
+        yield (gap.device, texts, gap in of_files and given_to(fabric, gap.device)), gap
+    # A gap names only its switch, so asking for one port of each at a time shows where it is.
+    ends: dict[str, list[Endpoint]] = {}
+    for end in roce_ports(fabric) if unset else ():
+        ends.setdefault(end.port, []).append(end)
+    for port, own in ends.items():
+        yield from (((gap, port), gap) for gap in gaps(fabric, own, local=True) if gap in unset)
 
 
 def new_gaps(old: Fabric, new: Fabric) -> list[CoverageGap]:

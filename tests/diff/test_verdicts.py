@@ -13,18 +13,23 @@ from chaos.verdict import worst
 from tests.mutants.places import (
     HOST_PORT,
     Place,
+    also,
     both,
     cable,
     config,
     edit_yaml,
+    nic,
+    pods,
     replacing,
     retyped,
     settings,
 )
 from tests.support import (
     PROFILE_5M,
+    ROOT,
     configured,
     edit_config,
+    edit_text,
     made,
     with_nics,
 )
@@ -37,6 +42,7 @@ POOL, MAP = "BUFFER_POOL/ingress_lossless_pool/xoff", "DSCP_TO_TC_MAP/ROCE/26"
 SHUT, PFC_OFF = {"PORT/Ethernet8/admin_status": "down"}, {f"{QOS}/pfc_enable": ""}
 EGRESS = "BUFFER_PROFILE/egress_lossless_profile/static_th"
 NO_PROFILE = {"BUFFER_PG/Ethernet8|3/profile": "ingress_lossy_profile"}
+VLAN_MTU, LOSSY = "VLAN/Vlan100/mtu", "BUFFER_PROFILE/ingress_lossy_profile/dynamic_th"
 PEER = "BGP_NEIGHBOR/10.192.0.4"
 
 
@@ -83,6 +89,25 @@ ON_A_LEAF = {
         old | {"WRED_PROFILE/ROCE_ECN/green_min_threshold": "2000"},
         "fail wred-drops",
     ),
+    "a VLAN's MTU shrinks": ({VLAN_MTU: "4000"}, {VLAN_MTU: "1500"}, "fail mtu"),
+    "CNPs get less room": ({LOSSY: "-4"}, {LOSSY: "-8"}, "fail cnp-buffer"),
+    "CNPs get more room": ({LOSSY: "-8"}, {LOSSY: "-4"}, "pass"),
+    "an early watchdog drops for longer": (
+        old := {"PFC_WD/Ethernet20/detection_time": "100"},
+        old | {"PFC_WD/Ethernet20/restoration_time": "60000"},
+        "fail watchdog-order",
+    ),
+    "RoCE is rewritten to another DSCP": (
+        old := {"TC_TO_DSCP_MAP/M": {"3": "24", "6": "48"}, f"{QOS}/tc_to_dscp_map": "M"},
+        old | {"TC_TO_DSCP_MAP/M": {"3": "0", "6": "48"}},
+        "unproven",
+    ),
+    "a vendor's default spreads to another port": (
+        old := {"BUFFER_QUEUE/Ethernet8|3": None},
+        old | {"BUFFER_QUEUE/Ethernet4|3": None},
+        "unproven",
+    ),
+    "a vendor's default stays where it was": (old, old | {XOFF: "99000"}, "pass"),
     "an ACL rule is renamed": (acl("A"), acl("B", PRIORITY="5"), "pass"),
     "an ACL narrows": (acl(), acl(L4_SRC_PORT_RANGE="60000-60003"), "pass"),
     "an ACL takes more ports": (acl(), acl(ports="Ethernet4,Ethernet8"), "fail acl-drop"),
@@ -158,6 +183,37 @@ def nothing(folder, at):
     pass
 
 
+def topology(edit):
+    return lambda folder, at: edit_yaml(folder / "pilot.clab.yml", edit)
+
+
+def uncabled(end):
+    def edit(data):
+        links = data["topology"]["links"]
+        links.remove(next(link for link in links if end in link["endpoints"]))
+
+    return topology(edit)
+
+
+def renamed(old, new):
+    return lambda folder, at: edit_text(folder / "pilot.clab.yml", old, new)
+
+
+def nic_buffers(folder, at):
+    nic(rx_buffer=1_000_000)(folder, Place("all"))
+
+
+def unconfigured(folder, at):
+    def unbind(data):
+        for node in data["topology"]["nodes"].values():
+            node.pop("binds", None)
+
+    topology(unbind)(folder, at)
+    shutil.rmtree(folder / "configs")
+
+
+LENGTH = "CABLE_LENGTH/AZURE/Ethernet8"
+STRAY_ETH0 = config({"MGMT_INTERFACE": {"eth0|192.0.2.12/24": {"gwaddr": "192.0.2.1"}}})
 WAIVER = settings(waivers=[{"rule": "pfc-off", "reason": "It is a test."}])
 ACCEPT = settings(accept=[{"setting": "MYSTERY", "reason": "It is a test."}])
 MYSTERY, SMALL_POOL = config({"MYSTERY/a": {"mode": "on"}}), config({POOL: "600000"})
@@ -186,6 +242,76 @@ IN_FILES = {
     "a template hides the configs": (
         nothing,
         both(config(PFC_OFF), settings(switches={"defaults": {"template": "reference"}})),
+        "unproven",
+    ),
+    "a template spreads from one switch": (
+        settings(switches={"leaf1": {"template": "reference"}}),
+        both(config(PFC_OFF), settings(switches={"defaults": {"template": "reference"}})),
+        "unproven",
+    ),
+    "a cable is said to be shorter, and its headroom is cut": (
+        both(cable("1km"), config({XOFF: "250000"}), nic_buffers),
+        both(cable("5m"), config({XOFF: "110592"})),
+        "unproven",
+    ),
+    "a cable is said to be shorter": (cable("30m"), cable("2m"), "pass"),
+    "CABLE_LENGTH shrinks with the headroom": (
+        both(config({LENGTH: "300m"}), nic_buffers),
+        config({LENGTH: "5m", XOFF: "50000"}),
+        "unproven",
+    ),
+    "a routed network hides a wrong eth0": (
+        settings(management={"jump": "172.30.0.2/16"}),
+        both(STRAY_ETH0, settings(management={"jump": "172.30.0.2/16", "routed": True})),
+        "unproven",
+    ),
+    "a wrong eth0 is assumed to be routed": (
+        topology(lambda data: data.pop("mgmt")),
+        STRAY_ETH0,
+        "unproven",
+    ),
+    "an older release hides a lock-out": (
+        nothing,
+        both(
+            config({"ACL_RULE/SSH_ONLY|JUMP/DST_IP": "192.0.2.1/32"}),
+            settings(switches={"defaults": {"ports": 32, "release": "202211"}}),
+        ),
+        "unproven",
+    ),
+    "a host leaves the topology": (nothing, uncabled("host7:eth1"), "pass"),
+    "a host leaves the topology as its port is shut": (
+        nothing,
+        both(uncabled("host7:eth1"), config(SHUT)),
+        "unproven",
+    ),
+    "an uplink leaves the topology as it turns lossy": (
+        nothing,
+        both(uncabled("leaf2:eth5"), config({"PORT_QOS_MAP/Ethernet16/pfc_enable": ""})),
+        "unproven",
+    ),
+    "the pods are forgotten as a switch changes": (
+        pods(type="nv-ipam", poolName="roce"),
+        both(settings(kubernetes=None), config({XOFF: "99000"})),
+        "unproven",
+    ),
+    "a host is renamed as its switch changes": (
+        nothing,
+        both(renamed("host7", "gpu7"), config({XOFF: "99000"})),
+        "pass",
+    ),
+    "a new name hides fewer ports": (
+        nothing,
+        both(SMALL_POOL, ports(6), renamed("    leaf2:", "    tor2:"), renamed("[leaf2", "[tor2")),
+        "unproven",
+    ),
+    "every host loses its routes": (
+        nothing,
+        lambda folder, at: retyped("ip route.*", "true")(folder, Place("all")),
+        "unproven",
+    ),
+    "generated configs replace the real ones": (
+        nothing,
+        both(unconfigured, settings(reference_configs=True)),
         "unproven",
     ),
     "an unknown chip leaves the headroom in doubt": (
@@ -280,12 +406,7 @@ def test_lines_of_frr_that_move_to_another_checkout(pilot, folder, tmp_path):
 
 
 def test_two_topologies_without_configs_prove_nothing(folder):
-    def unbind(data):
-        for node in data["topology"]["nodes"].values():
-            node.pop("binds", None)
-
-    edit_yaml(folder / "pilot.clab.yml", unbind)
-    shutil.rmtree(folder / "configs")
+    unconfigured(folder, None)
     assert judged(twin.load(folder), twin.load(folder)) == "unproven"
 
 
@@ -309,3 +430,122 @@ def test_routing_is_not_judged_without_the_cables(pilot):
     old = replace(pilot, links=tuple(k for k in pilot.links if k not in pilot.fabric_links))
     assert judged(old, configured(old, "leaf2", {"PORT/Ethernet8/description": "a"})) == "pass"
     assert judged(old, configured(old, "leaf2", {f"{PEER}/asn": "64512"})) == "unproven"
+
+
+def written(name, text):
+    def write(folder, at):
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(text)
+
+    return write
+
+
+def given(node, bind, *commands):
+    def edit(data):
+        own = data["topology"]["nodes"][node]
+        own["binds"], own["exec"] = [*own.get("binds", ()), bind], [*own.get("exec", ()), *commands]
+
+    return topology(edit)
+
+
+def on_host1(change):
+    return lambda folder, at: change(folder, Place("host1"))
+
+
+def stale_copy(folder, at):
+    shutil.copytree(folder / "configs", folder / "stale")
+    settings(configs="stale")(folder, at)
+
+
+BOOT = both(written("s/boot.sh", "config vlan add 5"), given("leaf1", "s:/s", "bash /s/boot.sh"))
+JOB = both(written("job.sh", "TC=`cat tc`\nexport NCCL_IB_TC=$TC\n"), on_host1(nic(nccl="job.sh")))
+NOT_READ = {
+    "a switch's script is edited": (BOOT, written("s/boot.sh", "config vlan del 100"), "unproven"),
+    "a switch's script stays": (BOOT, config({XOFF: "99000"}), "pass"),
+    "a switch's config is edited beside its script": (
+        BOOT,
+        lambda folder, at: edit_config(folder, "leaf1", {XOFF: "99000"}),
+        "pass",
+    ),
+    "a bound file of FRR commands is edited": (
+        both(written("bgp.txt", "router bgp 65001"), given("leaf1", "bgp.txt:/bgp.txt")),
+        written("bgp.txt", "no router bgp\nrouter bgp 5"),
+        "unproven",
+    ),
+    "a host's command is edited": (
+        on_host1(also("iptables -A INPUT -p icmp -j DROP")),
+        on_host1(retyped("icmp", "udp")),
+        "unproven",
+    ),
+    "a computed variable is edited": (
+        JOB,
+        written("job.sh", "TC=`cat other`\nexport NCCL_IB_TC=$TC\n"),
+        "unproven",
+    ),
+    "a computed variable stays": (JOB, config({XOFF: "99000"}), "pass"),
+    "an edited config is no longer read": (nothing, both(stale_copy, config(PFC_OFF)), "unproven"),
+    "the configs are read from a copy": (nothing, stale_copy, "pass"),
+}
+
+
+@pytest.mark.parametrize(("before", "after", "wanted"), NOT_READ.values(), ids=NOT_READ)
+def test_a_change_to_what_is_not_read(folder, tmp_path, before, after, wanted):
+    before(folder, HOST_PORT)
+    after(other := shutil.copytree(folder, tmp_path / "other"), HOST_PORT)
+    assert judged(twin.load(folder), twin.load(other)) == wanted
+
+
+DRAINED = {"BGP_DEVICE_GLOBAL/STATE": {"tsa_enabled": "true"}}
+
+
+def stripped(fabric):
+    return configured(fabric, "*", {"PORT_QOS_MAP": None})
+
+
+@pytest.mark.parametrize(
+    ("fault", "rule"),
+    [
+        ({MAP: "0"}, "class-map"),
+        ({POOL: "600000"}, "shared-headroom"),
+        (acl(ports="Ethernet0"), "acl-drop"),
+    ],
+)
+def test_routes_that_move_onto_an_old_error(pilot, fault, rule):
+    faulty = configured(pilot, "spine2", fault)
+    around, through = (configured(faulty, name, DRAINED) for name in ("spine2", "spine1"))
+    assert judged(around, faulty) == judged(faulty, through) == f"fail {rule}"
+    assert judged(faulty, around) == judged(through, faulty) == "pass"
+
+
+def test_routes_may_move_where_every_path_has_the_error(pilot):
+    bare = stripped(pilot)
+    drained, cut = (configured(bare, names, DRAINED) for names in ("spine1", "spine1 spine2"))
+    assert judged(bare, drained) == judged(drained, bare) == judged(cut, bare) == "pass"
+
+
+def test_a_nic_behind_a_switch_without_qos(pilot):
+    bare = stripped(pilot)
+    astray = with_nics(bare, "host1", pfc=[])
+    assert (judged(bare, astray), judged(astray, bare)) == ("unproven", "pass")
+
+
+def test_the_last_watchdog_goes_with_a_warning(pilot):
+    [result] = Comparison(pilot, configured(pilot, "*", {"PFC_WD": None})).results()
+    assert {(f.rule, f.severity) for f in result.findings} == {("watchdog", "warning")}
+
+
+def test_an_in_band_login_that_loses_its_route():
+    fabric = twin.load(ROOT / "topologies/inband")
+    cut = configured(fabric, "spine1 spine2", blackhole("10.255.0.1/32"))
+    assert (judged(fabric, cut), judged(cut, cut)) == ("fail no-route", "pass")
+    assert judged(fabric, configured(fabric, "leaf1", blackhole("10.254.0.48/28"))) == "pass"
+    both_ways = blackhole("10.254.0.48/28") | blackhole("10.254.0.64/28")
+    assert judged(fabric, configured(fabric, "leaf1", both_ways)) == "fail no-route"
+
+
+def test_new_tenants_do_not_excuse_a_cut(pilot):
+    racks = [tuple(f"host{n}" for n in range(first, first + 4)) for first in (1, 5)]
+    apart = replace(pilot, tenants=(Tenant("red", racks[0]), Tenant("blue", racks[1])))
+    apart = configured(apart, "spine1 spine2", blackhole("10.1.1.0/24") | blackhole("10.1.2.0/24"))
+    assert judged(pilot, apart) == "unproven"
+    assert judged(replace(apart, tenants=()), apart) == "pass"
