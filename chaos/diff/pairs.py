@@ -9,13 +9,12 @@ from collections.abc import Iterator
 
 from twin.audit.acl_paths import may_arrive
 from twin.audit.rules.acls import let_through
+from twin.audit.rules.management import routed
 from twin.fabric.access import accesses
 from twin.fabric.finding import Finding
 from twin.fabric.model import Fabric
-from twin.fabric.parts.management import Access
 from twin.fabric.tenants import called, component, equivalence_classes, may_talk, shared_keys
 from twin.routing.delivery import deliveries, home_of
-from twin.routing.fib import trace_states
 from twin.routing.routes import routes
 
 _FIX = "The cause is an error that is old or waived, and `twin check` names it."
@@ -73,36 +72,19 @@ def _tenants(old: Fabric, new: Fabric) -> Iterator[Finding]:
             return
 
 
-def _routed(fabric: Fabric, way: Access) -> bool:
-    """Whether routes lead from an in-band jump host to the switch, and back."""
-    assert way.nic is not None
-    tables = fabric.cached(routes)
-    out = trace_states(fabric, tables, [home_of(fabric, way.nic)], int(way.target))
-    arrived = [at for at, hops in out if at.node == way.switch and hops and not hops[0].ports]
-    back = trace_states(fabric, tables, arrived, int(way.source))
-    return any(at.node == way.nic.host for at, _ in back)
-
-
-def _barred(fabric: Fabric, name: str) -> str:
-    """The rule for what stops every in-band login to a switch, if anything does."""
-    ways = accesses(fabric, fabric.switches[name])
+def _filtered(fabric: Fabric, name: str) -> bool:
+    """Whether data ACLs, or a lack of routes, stop every in-band login to a switch."""
+    ways, tables = accesses(fabric, fabric.switches[name]), fabric.cached(routes)
     if not ways or not all(way.nic for way in ways):
-        return ""
-    if not (ways := [way for way in ways if _routed(fabric, way)]):
-        return "no-route"
-    tables = fabric.cached(routes)
-    return "" if any(let_through(fabric, tables, way, "SSH") for way in ways) else "acl-drop"
+        return False
+    return not any(routed(fabric, way) and let_through(fabric, tables, way, "SSH") for way in ways)
 
 
 def _logins(old: Fabric, new: Fabric) -> Iterator[Finding]:
     for name in new.switches:
-        rule = _barred(new, name)
-        if rule and not (name in old.switches and _barred(old, name) in (rule, "no-route")):
-            message, fix = "A data ACL drops in-band SSH to this switch, which is new.", _FIX
-            if rule == "no-route":
-                message = "No route leads from the jump host to this switch and back, which is new."
-                fix = "Let its loopback's address and the jump host's subnet through."
-            yield Finding(rule, "error", name, "", "", message, fix)
+        if _filtered(new, name) and not (name in old.switches and _filtered(old, name)):
+            message = "A data ACL drops in-band SSH to this switch, which is new."
+            yield Finding("acl-drop", "error", name, "", "", message, _FIX)
 
 
 def newly_harmed(old: Fabric, new: Fabric, rules: set[str]) -> Iterator[Finding]:
@@ -111,5 +93,5 @@ def newly_harmed(old: Fabric, new: Fabric, rules: set[str]) -> Iterator[Finding]
         yield from _cut_off(old, new)
     if rules & {"tenant-leak", "pkey-missing"}:
         yield from _tenants(old, new)
-    if new.jump_nics:
+    if "acl-drop" in rules and new.jump_nics:
         yield from _logins(old, new)

@@ -10,7 +10,7 @@ from chaos import Failed, Lab, Result, Verdict, checks, faults, traffic
 from chaos.analysis import only_slows, traffic_plans
 from chaos.suites import stock
 from tests.mutants.places import edit_yaml
-from tests.support import INBAND, PILOT, cli, cli_json
+from tests.support import INBAND, PILOT, cli, cli_json, edit_config
 
 SLOW = """
 from chaos import checks, traffic
@@ -104,3 +104,16 @@ def test_a_stock_test_with_nothing_to_test_returns_a_result(folder):
     lab = Lab(twin.open(folder))
     (result,) = stock.incast_with_dcqcn(lab, traffic_plans(lab.fabric)[0])
     assert (result.verdict, result.summary) == ("not applicable", "no host uses DCQCN")
+
+
+def test_a_waiver_of_in_band_management_does_not_excuse_a_switch_with_no_route(tmp_path):
+    folder = shutil.copytree(INBAND, tmp_path / "inband")
+    waiver = {"rule": "managed-in-band", "reason": "They have consoles"}
+    edit_yaml(folder / "twin.yml", lambda data: data.update(waivers=[waiver]))
+    assert cli("check", folder).returncode == 0
+    for spine in ("spine1", "spine2"):
+        edit_config(folder, spine, {("STATIC_ROUTE", "10.255.0.1/32"): {"blackhole": "true"}})
+    for command in (["check"], ["test", "-k", "management_access"]):
+        status, report = cli_json(*command, folder)
+        assert status == 1
+        assert ("unmanaged", "leaf1") in {(f["rule"], f["device"]) for f in report["findings"]}

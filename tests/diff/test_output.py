@@ -144,3 +144,4 @@ def test_a_config_in_place_of_a_fabric_is_refused_with_the_way_on():
     assert done.returncode == 2
     assert "not a topology" in done.stderr
     assert "twin import" in done.stderr
+    assert f"Give its folder, {PILOT}" in cli("diff", PILOT / "twin.yml", PILOT).stderr

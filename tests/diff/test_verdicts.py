@@ -537,10 +537,10 @@ def test_the_last_watchdog_goes_with_a_warning(pilot):
 def test_an_in_band_login_that_loses_its_route():
     fabric = twin.load(ROOT / "topologies/inband")
     cut = configured(fabric, "spine1 spine2", blackhole("10.255.0.1/32"))
-    assert (judged(fabric, cut), judged(cut, cut)) == ("fail no-route", "pass")
+    assert (judged(fabric, cut), judged(cut, cut)) == ("fail unmanaged", "pass")
     assert judged(fabric, configured(fabric, "leaf1", blackhole("10.254.0.48/28"))) == "pass"
     both_ways = blackhole("10.254.0.48/28") | blackhole("10.254.0.64/28")
-    assert judged(fabric, configured(fabric, "leaf1", both_ways)) == "fail no-route"
+    assert judged(fabric, configured(fabric, "leaf1", both_ways)) == "fail unmanaged"
 
 
 def test_new_tenants_do_not_excuse_a_cut(pilot):

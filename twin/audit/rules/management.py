@@ -11,7 +11,11 @@ from twin.fabric.finding import Severity
 from twin.fabric.host import Nic
 from twin.fabric.model import Fabric
 from twin.fabric.parts.management import Access, Firewall, Lockout
+from twin.fabric.source import Source
 from twin.fabric.switch import Switch
+from twin.routing.delivery import home_of
+from twin.routing.fib import trace_states
+from twin.routing.routes import routes
 
 
 def _exposed(switch: Switch, firewall: Firewall, nics: list[Nic]) -> Iterator[PortFinding]:
@@ -41,6 +45,27 @@ def _locked_out(switch: Switch, service: str, lockout: Lockout, severity: Severi
     return switch_finding("locked-out", switch.name, source, message, fault.fix, severity, patch)
 
 
+def routed(fabric: Fabric, way: Access) -> bool:
+    """Whether routes lead from a jump host to the switch, and back."""
+    if way.nic is None:
+        return True
+    tables = fabric.cached(routes)
+    out = trace_states(fabric, tables, [home_of(fabric, way.nic)], int(way.target))
+    arrived = [at for at, hops in out if at.node == way.switch and hops and not hops[0].ports]
+    back = trace_states(fabric, tables, arrived, int(way.source))
+    return any(at.node == way.nic.host for at, _ in back)
+
+
+def _unrouted(way: Access) -> PortFinding:
+    message = (
+        f"No route leads from the jump host ({way.source}) to {way.target} and back, so nobody "
+        "can log in."
+    )
+    fix = "Announce the switch's address and the jump host's subnet, and let both routes through."
+    source = Source("LOOPBACK_INTERFACE", "Loopback0")
+    return switch_finding("unmanaged", way.switch, source, message, fix)
+
+
 def audit(fabric: Fabric) -> Iterator[PortFinding]:
     # Most switches have the same rules.
     sample_nics: dict[object, list[Nic]] = {}
@@ -52,6 +77,8 @@ def audit(fabric: Fabric) -> Iterator[PortFinding]:
             effect = "management goes down with the fabric" if ways else "nobody can log in"
             fix = "Connect eth0 to an out-of-band network, and give it an address there."
             yield switch_finding(rule, name, source, f"{reason}, so {effect}.", fix)
+        if ways and not any(routed(fabric, way) for way in ways):
+            yield _unrouted(ways[0])
         services: dict[str, Severity] = {"SSH": "error", "SNMP": "warning"}
         for service, severity in services.items():
             refusals = [switch.management.firewall.refusal(way, service) for way in ways]

@@ -124,6 +124,8 @@ def find_topology(path: Path) -> Path:
     if not path.is_dir():
         if not path.exists():
             raise InputError(str(path), "no such file or folder", "Make a fabric with `twin new`.")
+        if path.name == "twin.yml":
+            raise InputError(str(path), "it is not a topology", f"Give its folder, {path.parent}.")
         if path.suffix.lower() == ".json" and '"topology"' not in read_text(path):
             fix = "Give a fabric's folder, which `twin import` makes from saved configs."
             raise InputError(str(path), "it is not a topology", fix)
