@@ -79,15 +79,17 @@ def _say_correction(done: Correction, *, verbose: bool) -> None:
     say_tests(done.report, verbose=verbose)
 
 
-def _next(done: Correction, copy: Path, out: Path) -> str:
-    verdict, test = done.report["verdict"], shlex.join(["twin", "test", str(copy)])
+def _next(done: Correction, copy: Path, out: Path, flags: list[str]) -> str:
+    verdict, test = done.report["verdict"], shlex.join(["twin", "test", str(copy), *flags])
     if verdict == "fail":
         return f"Decide what is left below, then run: {test}"
     if verdict != "pass":
         return f"See why it is unproven, and what to do: {test} -v"
     if not done.changes:
         return "Nothing. The fabric passes as it is."
-    return f"Rehearse the rollout: {shlex.join(['twin', 'rehearse', str(out / 'plan.yml')])}"
+    if not done.plan:
+        return f"Correct the fabric itself, whose rollout cannot be planned: {done.no_plan}"
+    return f"Rehearse the rollout: {shlex.join(['twin', 'rehearse', str(out / done.plan)])}"
 
 
 def fix(
@@ -149,11 +151,20 @@ def fix(
     cables = _cable(host_cable, "--host-cable"), _cable(uplink_cable, "--uplink-cable")
     options = Options(tuple(template or ()), *cables, strict, logins, chip, tune, traffic)
     done = correct(path, out, options, judge)
-    done.report["overview"]["next"] = _next(done, out if path.is_dir() else out / path.name, out)
+    if done.no_plan:
+        say(f"No plan was written: {done.no_plan}", err=True)
+    flags = ["--strict"] * strict + [f"--seed={seed}"] * bool(seed)
+    flags += [f"--mode={mode}"] * (mode != "auto")
+    copy = out if path.is_dir() else out / path.name
+    done.report["overview"]["next"] = _next(done, copy, out, flags)
     report = done.report | {
         "changes": [change.as_json() for change in done.changes],
         "proposals": [change.as_json() for _, own in done.proposals for change in own],
     }
+    if not as_json:
+        # The copy has the fabric's name, under which its verdict would read as the fabric's own.
+        kind = "the corrected" if done.changes else "an unchanged"
+        report["fabric"] = f"{out} ({kind} copy of {path})"
     finish(
         report,
         as_json=as_json,

@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from chaos.fix.files import yaml_text
-from chaos.fix.files.draft import Contents, Draft, decoded
+from chaos.fix.files.draft import Contents, Draft
 from chaos.fix.files.edit import APPEND, Keys
+from chaos.fix.files.saved import text_of
 from twin.fabric.model import Fabric
 from twin.files.text import parse_json
 from twin.sonic.config_db import normalise, pointer
@@ -65,11 +66,9 @@ def _line_differences(old: list[str], new: list[str]) -> Iterator[Difference]:
 
 
 def _data(draft: Draft, file: Path, content: bytes) -> Any:
-    text = decoded(content)
+    text = text_of(content)
     if file in draft.configs:
-        return normalise(
-            parse_json(text[text.find("{") : text.rfind("}") + 1], str(file)), str(file)
-        )
+        return normalise(parse_json(text, str(file)), str(file))
     return yaml_text.data_of(text) if file in (draft.topology, draft.settings) else text.split("\n")
 
 
@@ -103,7 +102,11 @@ def _shown(value: Any, *, whole: bool) -> str:
         )
         text = " ".join(inner)
     else:
-        text = value if isinstance(value, str) and value else json.dumps(value)
+        text = (
+            value
+            if isinstance(value, str) and value and value == value.strip()
+            else json.dumps(value)
+        )
     return (
         text
         if whole or len(text) <= _MOST_VALUE

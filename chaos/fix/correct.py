@@ -40,6 +40,10 @@ class Correction(NamedTuple):
     assumptions: list[str]
     """Those of the changes, which the report lists too."""
     proposals: list[tuple[Step, list[Change]]]
+    plan: str
+    """The name of the plan's file in the copy, if it has one."""
+    no_plan: str
+    """Why it has none."""
 
 
 def _read(path: Path, out: Path) -> Fabric:
@@ -110,6 +114,9 @@ def _tuned(search: Search, judge: Judge, report: Entry, scenario: Scenario) -> E
 def correct(path: Path, out: Path, options: Options, judge: Judge) -> Correction:
     """Write `out`, whole or not at all."""
     original = _read(path, out)
+    if REFERENCE in options.templates and options.templates[1:]:
+        problem = f"`{REFERENCE}` cannot be combined with another template"
+        raise InputError("--template", problem, "Give it alone, or give only files.")
     if options.templates not in ((), (REFERENCE,)):
         # A bad file is refused even if no switch turns out to need it.
         read_template(list(map(Path, options.templates)), None)
@@ -126,7 +133,7 @@ def correct(path: Path, out: Path, options: Options, judge: Judge) -> Correction
             if options.tune:
                 scenario = scenario or usual_scenario(search.case.fabric)
                 report = _tuned(search, judge, report, scenario)
-            write_plan(draft, path)
+            plan = write_plan(draft, path)
         except InputError as error:
             parts = (text.replace(str(scratch), str(out)) for text in error.args)
             raise InputError(*parts) from None
@@ -135,4 +142,5 @@ def correct(path: Path, out: Path, options: Options, judge: Judge) -> Correction
     report["assumptions"][:0] = notes = list(dict.fromkeys(notes))
     # The suites ran before the folder had its name.
     text = json.dumps(report).replace(json.dumps(str(scratch))[1:-1], json.dumps(str(out))[1:-1])
-    return Correction(json.loads(text), made, search.steps, notes, proposals)
+    named = (plan, "") if isinstance(plan, str) else ("", str(plan).replace(str(scratch), str(out)))
+    return Correction(json.loads(text), made, search.steps, notes, proposals, *named)

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import os
+from itertools import chain, count
 from pathlib import Path
 
 from chaos.fix.files.draft import Draft
 from chaos.rehearsal.plan import read_plan
 from chaos.rehearsal.suggest import as_data, candidates, usual_limit
+from twin.errors import InputError
 from twin.files.yaml_file import dump_yaml
 
-PLAN = "plan.yml"
 
+def write_plan(draft: Draft, path: Path) -> str | InputError:
+    """Its waves are the order that `twin rehearse --suggest` tries first.
 
-def write_plan(draft: Draft, path: Path) -> None:
-    """Its waves are the order that `twin rehearse --suggest` tries first."""
-    file = draft.folder / PLAN
+    Returns its name, or why there can be none. The copy is of use even so.
+    """
+    # The fabric may have a plan.yml among its own files.
+    names = chain(["plan.yml"], (f"plan-{n}.yml" for n in count(2)))
+    file = next(draft.folder / name for name in names if not os.path.lexists(draft.folder / name))
     current = os.path.relpath(
         path.resolve() if path.is_dir() else path.parent.resolve() / path.name, draft.folder
     )
@@ -26,8 +31,13 @@ def write_plan(draft: Draft, path: Path) -> None:
     }
     with file.open("x", encoding="utf-8") as new:
         new.write(dump_yaml(data))
-    rollout = read_plan(file, with_waves=False)
-    waves = [{"name": "unchanged", "nodes": list(rollout.current.switches)}]
-    if rollout.changed:
-        waves = as_data(next(candidates(rollout, usual_limit(rollout))).waves)
+    try:
+        rollout = read_plan(file, with_waves=False)
+        waves = [{"name": "unchanged", "nodes": list(rollout.current.switches)}]
+        if rollout.changed:
+            waves = as_data(next(candidates(rollout, usual_limit(rollout))).waves)
+    except InputError as error:
+        file.unlink()
+        return error
     file.write_text(dump_yaml(data | {"waves": waves}), encoding="utf-8")
+    return file.name

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 from chaos.fix.remedies.acls import is_login
-from chaos.fix.remedies.case import Case
+from chaos.fix.remedies.case import Case, Remedy
 from twin.audit import audit
 from twin.audit.coverage import open_gaps
 from twin.fabric.finding import Finding
@@ -105,16 +105,24 @@ def _access(case: Case) -> set[tuple[str, ...]]:
     return set(map(_place, own))
 
 
+def _firewalls(case: Case) -> list[object]:
+    own = (switch.management.firewall for switch in case.fabric.switches.values())
+    return [(firewall.rules, firewall.drops_rest) for firewall in own]
+
+
 def _blind_spots(case: Case, *, every: bool) -> set[tuple[str, str]]:
     return {(g.device, g.feature) for g in open_gaps(case.fabric) if every or g.invalidates}
 
 
-def improves(before: Case, after: Case, finding: Finding, *, definite: bool) -> bool:
+def improves(before: Case, after: Case, finding: Finding, remedy: Remedy) -> bool:
     """Whether a remedy that has cleared this finding is worth keeping."""
     if not (_same_world(before.fabric, after.fabric) and _access(after) <= _access(before)):
         return False
+    # A control-plane rule that is not in force is only a warning, but mending it lets people in.
+    if not is_login(finding) and _firewalls(after) != _firewalls(before):
+        return False
     old, new, own = cost(before), cost(after), stage(finding)
-    if definite and finding.severity == "error":
+    if remedy.as_meant or (remedy.definite and finding.severity == "error"):
         return new[:own] <= old[:own]
     # Once a link is up, more of the settings that are not understood are on RoCE's path.
     every = not any(old[: _STAGE["link-down"] + 1])

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from chaos.fix import progress
 from chaos.fix.files.draft import Contents, Draft
 from chaos.fix.files.edit import UneditableError
-from chaos.fix.remedies import qos, remedies
+from chaos.fix.remedies import qos, remedies, spelling
 from chaos.fix.remedies.acls import is_login
 from chaos.fix.remedies.case import Case, Options, Remedy
 from twin.errors import InputError
@@ -78,7 +78,7 @@ class Search:
         cleared = progress.cleared(chosen, after, definite=own[0].definite)
         if len(cleared) < len(chosen):
             return self._attempt({f: chosen[f] for f in cleared}) if cleared else None
-        if not progress.improves(case, after, cleared[0], definite=own[0].definite):
+        if not progress.improves(case, after, cleared[0], own[0]):
             return None
         notes = tuple(dict.fromkeys(chain(*(remedy.assumptions for remedy in own))))
         return _Trial(Step(own[0].how, tuple(chosen), notes, contents), after)
@@ -99,16 +99,17 @@ class Search:
         return min(trials, key=lambda trial: progress.cost(trial.case), default=None)
 
     def _solve(self, group: Sequence[Finding]) -> _Trial | None:
+        # What the owner meant to write outranks any other value, even one with fewer findings.
+        trial = self._best({f: spelling.remedies(self.case, f) for f in group})
+        if trial or not (group[0].severity == "error" or self.case.options.strict):
+            return trial
         # One finding's remedy may spoil a trial of them all.
         singles = ([finding] for finding in group[:_MOST_SINGLES] if group[1:])
         trials = (self._best({f: remedies(self.case, f) for f in own}) for own in (group, *singles))
         return next(filter(None, trials), None)
 
-    def _wanted(self) -> list[Finding]:
-        return [f for f in self.case.findings if f.severity == "error" or self.case.options.strict]
-
     def _next(self, failed: set[Finding]) -> _Trial | None:
-        own = (f for f in self._wanted() if self.case.options.logins or not is_login(f))
+        own = (f for f in self.case.findings if self.case.options.logins or not is_login(f))
         for group in _groups(f for f in own if f not in failed):
             if trial := self._solve(group):
                 return trial
@@ -152,5 +153,5 @@ class Search:
     def proposals(self) -> list[Step]:
         """The remedies for logins, which have been tried and not made."""
         self._trials = min(self._trials, _MOST_TRIALS - 20)
-        groups = _groups(filter(is_login, self._wanted()))
+        groups = _groups(filter(is_login, self.case.findings))
         return [trial.step for trial in map(self._solve, groups) if trial]

@@ -45,6 +45,9 @@ def test_what_only_the_suites_fail_is_corrected_or_proposed(folder, tmp_path):
     assert "+ WRED_PROFILE ROCE_ECN" in made
     assert "+ ACL_RULE SSH_ONLY|MANAGEMENT" in proposed
     assert "ACL_RULE" not in tables_of(tmp_path / "fixed", "leaf2")
+    first, *_, last = " ".join(done.stdout.split()).split("FAIL ")[1:]
+    name = f"{tmp_path / 'fixed'} (the corrected copy of {folder})".replace(" ", "")
+    assert all(line.replace(" ", "").startswith(name) for line in (first, last))
 
 
 def test_tuning_raises_thresholds_that_mark_too_early(tmp_path):
@@ -75,6 +78,7 @@ def test_tuning_raises_thresholds_that_mark_too_early(tmp_path):
         (["--host-cable", "long"], "--host-cable"),
         (["--traffic", "x.yml"], "Add --tune"),
         (["--template", "missing.json"], "no such file"),
+        (["--template", "reference", "--template", "x.json"], "Give it alone"),
     ],
 )
 def test_bad_input_writes_nothing(folder, tmp_path, options, words):

@@ -11,8 +11,9 @@ import twin
 from chaos.fix.changes import lines
 from chaos.fix.correct import correct
 from chaos.fix.files import json_text, yaml_text
-from chaos.fix.files.edit import Edit, UneditableError
+from chaos.fix.files.edit import Edit, UneditableError, spliced
 from chaos.fix.remedies.case import Options
+from chaos.fix.remedies.pastes import variable
 from chaos.rehearsal.plan import read_plan
 from tests.fix.support import contents, corrected, operations, tables_of, unjudged
 from tests.support import edit_config, edit_text
@@ -29,8 +30,15 @@ SPELLINGS = {
     "tabs and CRLF": lambda t: json.dumps(t, indent="\t").replace("\n", "\r\n").encode(),
     "UTF-16": lambda t: json.dumps(t, indent=1).replace("\n", "\r\n").encode("utf-16"),
     "cp1252": lambda t: json.dumps({"note": "café", **t}, ensure_ascii=False).encode("cp1252"),
-    "a prompt": lambda t: f"admin@leaf1:~$ show run all\n{json.dumps(t)}\nadmin@leaf1:~$ ".encode(),
+    "a prompt": lambda t: (
+        f"admin@leaf1:{{lab}}$ show run all\n{json.dumps(t)}\nadmin@leaf1:~$ ".encode()
+    ),
     "fences": lambda t: f"```json\n{json.dumps(t, indent=2)}\n```\n".encode(),
+    "mixed line ends": lambda t: json.dumps(t, indent=1).replace("\n", "\r\n", 9).encode(),
+    "colours": lambda t: (
+        json.dumps(t).replace('"Ethernet4"', '\x1b[34m"Ethernet4"\x1b[0m').encode()
+    ),
+    "hard spaces": lambda t: json.dumps(t).replace('{"0": ', '{"0":\xa0').encode(),
     "a wrapper": lambda t: json.dumps({"config_db": t}, indent=2).encode(),
     "flat keys": lambda t: json.dumps(flat(t), indent=2).encode(),
     "redis-dump": lambda t: json.dumps(
@@ -58,7 +66,7 @@ def test_rows_on_one_line_get_a_row_on_one_line():
         '{\n  "T": {\n    "b": {"x": 1.0},\n    "a": {"x": "\\u00e9"}\n  },\n  "U": {"k": {}}\n}\n'
     )
     edits = [Edit(None, ("T", "c"), {"x": 3}), Edit(None, ("U", "k"), None)]
-    assert json_text.edited(text, edits) == (
+    assert spliced(text, json_text.splices(text, edits)) == (
         '{\n  "T": {\n    "b": {"x": 1.0},\n    "a": {"x": "\\u00e9"},\n    "c": {"x": 3}\n  }\n}\n'
     )
 
@@ -72,7 +80,15 @@ def test_rows_on_one_line_get_a_row_on_one_line():
         ("a: {}\n", "a.b", 1, "a: {b: 1}\n"),
         ("a:\nb: 1\n", "a.c", 1, "a: {c: 1}\nb: 1\n"),
         ("a:\n- x\n# y\nb: 1\n", "a.-", "z", "a:\n- x\n- z\n# y\nb: 1\n"),
-        ("a:\n  - 4\nb: 1\n", "a", [3], "a: [3]\nb: 1\n"),
+        ("a:\n  - 4\nb: 1\n", "a", [3], "a:\n  - 3\nb: 1\n"),
+        ("a:\n  - 0\n  - 5  # x\n  - 1\n", "a", [5, 3], "a:\n  - 5  # x\n  - 3\n"),
+        (
+            "a:\n  b: 1  # x\n  c: 2\n  # y\n  d: 3\n",
+            "a.c",
+            None,
+            "a:\n  b: 1  # x\n  # y\n  d: 3\n",
+        ),
+        ("---\na: 1\n---\n", "a", 2, "---\na: 2\n---\n"),
         ("a: |\n    x\n    y\n\nb: 1\n", "a", "x\nz\n", "a: |\n    x\n    z\n\nb: 1\n"),
         ("a: &s {x: 1}\nb: *s\n", "b.x", 2, "a: &s {x: 1}\nb: {x: 2}\n"),
         ("a: &s {x: 1}\nb:\n  <<: *s\n", "b.x", 2, "a: &s {x: 1}\nb:\n  <<: *s\n  x: 2\n"),
@@ -80,12 +96,70 @@ def test_rows_on_one_line_get_a_row_on_one_line():
     ],
 )
 def test_yaml_keeps_its_comments_and_style(before, keys, value, after):
-    assert yaml_text.edited(before, [Edit(None, tuple(keys.split(".")), value)]) == after
+    edit = Edit(None, tuple(keys.split(".")), value)
+    assert spliced(before, yaml_text.splices(before, [edit])) == after
+
+
+@pytest.mark.parametrize(
+    ("start", "end"), [(b"```yaml\r\n# caf\xe9 \x96\r\n", b"```\n"), (b"", b"---\n")]
+)
+def test_settings_keep_their_spelling_and_comments(folder, start, end):
+    text = b"""hosts:
+  defaults:
+    pfc:
+      - 5  # storage
+    nccl:
+      NCCL_IB_TC: 106  # RoCE
+      NCCL_IB_DISABLE: 1
+"""
+    (folder / "twin.yml").write_bytes(start + text + end)
+    _, out, left = corrected(folder)
+    now = text.replace(b"      NCCL_IB_DISABLE: 1\n", b"").replace(b"age\n", b"age\n      - 3\n")
+    assert (left, (out / "twin.yml").read_bytes()) == (set(), start + now + end)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ('# was X=96\nexport X="26"  # X=1\necho "X: $X"\n', None),
+        ("export X=${X:-26}\n", None),
+        ("#SBATCH --export=ALL,X=26\nsrun a\n", None),
+        ("mpirun -x X=26 a\n", None),
+        ("ENV X 26\n", None),
+        ("env: {X: '26'}\n", None),
+        ('- name: X\n  value: "26"\n', None),
+        ('os.environ["X"] = "26"\n', None),
+        ("export X=$TOS\n", "export X=106\n"),
+        ("env:\n  NCCL_A: b\n", 'env:\n  X: "106"\n  NCCL_A: b\n'),
+        ("- name: NCCL_A\n  value: b\n", '- name: X\n  value: "106"\n- name: NCCL_A\n  value: b\n'),
+        ("# NCCL_A=a\nmpirun -x NCCL_A=b c\n", "# NCCL_A=a\nmpirun -x X=106 -x NCCL_A=b c\n"),
+        ("#!/bin/bash\n#SBATCH -N2\nsrun a\n", "#!/bin/bash\n#SBATCH -N2\nexport X=106\nsrun a\n"),
+        ("docker run --env NCCL_A=b c\n", "docker run --env X=106 --env NCCL_A=b c\n"),
+        ("import os\nenv = dict(os.environ, NCCL_A='b')\n", None),
+        ("# nccl.conf\n", "# nccl.conf\nX=106\n"),
+        ('{\n  "NCCL_A": "b"\n}\n', None),
+    ],
+)
+def test_a_variable_is_set_in_the_language_of_its_file(before, after):
+    assert variable("X", "106")(before) == (after or before.replace("26", "106"))
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("# X=1 was a trial\nexport X=1\nrun\n", "# X=1 was a trial\nrun\n"),
+        ("mpirun -x X=1 -x Y=2 a\n", "mpirun -x Y=2 a\n"),
+        ('- name: X\n  value: "1"\n- name: Y\n', "- name: Y\n"),
+        ('{"X": "1", "Y": "2"}\n', '{"X": "1", "Y": "2"}\n'),
+    ],
+)
+def test_a_variable_is_removed_whole_or_not_at_all(before, after):
+    assert variable("X", None)(before) == after
 
 
 def test_a_value_that_aliases_share_is_not_changed_for_them_all():
     with pytest.raises(UneditableError):
-        yaml_text.edited("a: &s {x: 1}\nb: *s\n", [Edit(None, ("a", "x"), 2)])
+        yaml_text.splices("a: &s {x: 1}\nb: *s\n", [Edit(None, ("a", "x"), 2)])
 
 
 def test_secrets_are_kept_private_and_never_shown(folder):
@@ -141,6 +215,25 @@ def test_a_sound_fabric_is_copied_as_it_is(folder, tmp_path):
     assert not done.changes
     assert contents(out) == contents(folder) | {"plan.yml": (out / "plan.yml").read_bytes()}
     assert read_plan(out / "plan.yml").changed == []
+
+
+def test_a_plan_among_the_fabrics_files_is_kept(folder, tmp_path):
+    (folder / "plan.yml").write_text("mine")
+    edit_text(folder / "pilot.clab.yml", "kind: linux\n", "kind: linux\n      binds: [.:/lab]\n")
+    done = correct(folder, out := tmp_path / "out", Options(), unjudged)
+    assert (out / "plan.yml").read_text() == "mine"
+    assert read_plan(out / done.plan).changed == []
+
+
+def test_a_copy_is_kept_if_its_rollout_cannot_be_planned(folder, tmp_path, monkeypatch):
+    def refusing(rollout, limit):
+        raise twin.InputError(str(rollout.path), "it cannot be planned", "Ask.")
+
+    monkeypatch.setattr("chaos.fix.plan.candidates", refusing)
+    edit_config(folder, "leaf1", WRONG)
+    done = correct(folder, out := tmp_path / "out", Options(), unjudged)
+    assert (done.plan, contents(out).keys()) == ("", contents(folder).keys())
+    assert done.no_plan.startswith(f"{out / 'plan.yml'}: it cannot be planned")
 
 
 def test_a_file_outside_the_folder_is_neither_copied_nor_changed(folder, tmp_path):

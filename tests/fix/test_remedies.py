@@ -104,6 +104,13 @@ def test_a_host_is_corrected_where_its_setting_is(tmp_path, name, file, was, now
     assert (out / file).read_text() == (folder / file).read_text().replace(was, now)
 
 
+def test_commands_that_do_not_help_are_not_added(folder):
+    edit_text(folder / "configs/leaf1/config_db.json", "10.1.1.1/24", "10.1.1.3/24")
+    done, _, left = corrected(folder)
+    assert "duplicate-address" in left
+    assert "host2" not in [change.device for change in done.changes]
+
+
 def test_pasted_output_is_corrected_and_not_outranked(tmp_path):
     _, out, left = corrected(broken("PFC off in mlnx_qos's output", tmp_path))
     assert not left
@@ -135,6 +142,43 @@ def test_an_acl_is_opened_for_roce_unless_it_keeps_hosts_apart(tmp_path):
     edit_config(folder, "leaf2", {"ACL_RULE/EDGE|RULE/DST_IP": "10.1.1.0/24"})
     done, _, left = corrected(folder, tmp_path / "apart")
     assert (done.changes, left) == ([], {"acl-drop"})
+
+
+@pytest.mark.parametrize("allowed", [{"DST_IP": "10.1.1.0/24"}, {"L4_DST_PORT": "22"}])
+def test_an_acl_that_drops_all_else_is_not_opened(folder, allowed):
+    rules = {
+        "ACL_TABLE/EDGE": {"type": "L3", "stage": "ingress", "ports": ["Ethernet0"]},
+        "ACL_RULE/EDGE|SOME": {"PRIORITY": "9", "PACKET_ACTION": "FORWARD", **allowed},
+        "ACL_RULE/EDGE|REST": {"PRIORITY": "1", "PACKET_ACTION": "DROP", "ETHER_TYPE": "2048"},
+    }
+    edit_config(folder, "leaf1", rules)
+    done, _, left = corrected(folder)
+    assert (done.changes, left) == ([], {"acl-drop"})
+
+
+@pytest.mark.parametrize("fault", [{"type": "ctrlplane"}, {"services": [" SSH"]}])
+def test_a_login_rule_that_is_not_in_force_is_not_put_in_force(folder, fault):
+    rules = {
+        "ACL_TABLE/OLD": {"type": "CTRLPLANE", "services": ["SSH"]} | fault,
+        "ACL_RULE/OLD|IN": {"PRIORITY": "5", "PACKET_ACTION": "ACCEPT", "SRC_IP": "192.0.2.0/24"},
+    }
+    edit_config(folder, "leaf1", rules)
+    assert not corrected(folder, strict=True)[0].changes
+
+
+def test_a_faster_port_is_listed_as_an_assumption(folder):
+    edit_config(folder, "leaf1", {"PORT/Ethernet16/speed": "40000"})
+    done, _, left = corrected(folder)
+    assert not left
+    assert "set to 100000 Mb/s have optics" in done.assumptions[0]
+
+
+def test_new_qos_suits_the_dynamic_buffer_model(folder):
+    strip(folder, sku="Mellanox-SN4600C-C64")
+    edit_config(folder, "leaf1", {"DEVICE_METADATA/localhost/buffer_model": "dynamic"})
+    _, out, left = corrected(folder)
+    assert not left
+    assert tables_of(folder, "leaf1").items() <= tables_of(out, "leaf1").items()
 
 
 def test_warnings_and_waived_errors_are_left(folder, tmp_path):
@@ -190,12 +234,37 @@ def test_a_template_gives_its_qos_and_not_its_identity(folder, tmp_path):
 def test_a_switch_keeps_the_buffers_and_maps_that_it_has(folder):
     edit_config(folder, "leaf1", {"BUFFER_POOL/egress_lossy_pool/size": "7000000"})
     edit_config(folder, "leaf1", {"DSCP_TO_TC_MAP/ROCE/46": "5"})
+    edit_text(folder / "configs/leaf2/config_db.json", "ingress_lossless_pool", "ingress_pool")
     strip(folder, re.compile("PORT_QOS_MAP|BUFFER_PG|PFC_WD"))
     done, _, left = corrected(folder)
     assert not left
     assert {op[1:3] for op in operations(done)} == {
         ("add", f"/{table}") for table in ("PORT_QOS_MAP", "BUFFER_PG", "PFC_WD")
     }
+
+
+def test_values_that_sonic_misreads_are_written_as_they_were_meant(folder):
+    harmless = {"SCHEDULER/roce/weight": 40.0, "PORT/Ethernet0/description": "0200"}
+    harmless |= {"TACPLUS/global/passkey": "0200 ", "PORT/Ethernet4/mtu": 9100}
+    members, queue = "Ethernet0,Ethernet4,Ethernet8,Ethernet12", {"profile": "egress_lossy_profile"}
+    edit_config(folder, "leaf1", harmless | {"VLAN_MEMBER": None})
+    edit_config(folder, "leaf1", {f"BUFFER_QUEUE/Ethernet{n}|0-2": None for n in (0, 4)})
+    values = {
+        "PORT/Ethernet0/mtu": ("9216", 9216.0),
+        "PORT/Ethernet4/index": ("2", "2 "),
+        "PORT/Ethernet8/speed": ("100000", "0100000"),
+        "PFC_WD/Ethernet0/detection_time": ("300", 300.0),
+        "PFC_WD/Ethernet16/detection_time": ("600", "0600"),
+        "VLAN/Vlan100/members": (members, members.replace(",", ", ")),
+        "BUFFER_QUEUE/Ethernet0,Ethernet4|0-2": (queue, queue),
+    }
+    edit_config(folder, "leaf1", {place: meant for place, (meant, _) in values.items()})
+    meant = (file := folder / "configs/leaf1/config_db.json").read_bytes()
+    edit_config(folder, "leaf1", {place: written for place, (_, written) in values.items()})
+    edit_text(file, "Ethernet0,Ethernet4|", "Ethernet0, Ethernet4|")
+    edit_text(file, '"STRICT"', '"STRICT", "weight": null')
+    _, out, left = corrected(folder)
+    assert (left, contents(out)["configs/leaf1/config_db.json"]) == (set(), meant)
 
 
 def test_wred_flags_without_quotes_are_given_them(folder):

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from chaos.fix.files.draft import Draft, decoded
+from chaos.fix.files.draft import Draft
 from chaos.fix.files.edit import APPEND, Edit, Keys, UneditableError
 from chaos.fix.files.yaml_text import data_of
 from twin.errors import InputError
@@ -39,6 +40,13 @@ def _leaves(data: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
         yield from (
             _leaves(value, (*keys, key)) if isinstance(value, dict) else [((*keys, key), value)]
         )
+
+
+def _data(draft: Draft, file: Path) -> Any:
+    """A file that cannot be edited is copied as it is, which may well mean the same."""
+    with suppress(UneditableError):
+        return data_of(draft.text(file))
+    return {}
 
 
 class _Copier:
@@ -104,13 +112,13 @@ class _Copier:
 
     def edits(self, draft: Draft) -> Iterator[Edit]:
         for file in (draft.topology, draft.settings):
-            for keys, value in _leaves(data_of(decoded(draft.read(file)))):
+            for keys, value in _leaves(_data(draft, file)):
                 if file == draft.settings or keys[-1] in ("binds", "startup-config"):
                     items = value if isinstance(value, list) else [value]
                     new = [self.moved(item, bind=file == draft.topology) for item in items]
                     if new != items:
                         yield Edit(file, keys, new if isinstance(value, list) else new[0])
-        if "configs" in data_of(decoded(draft.read(draft.settings))):
+        if "configs" in _data(draft, draft.settings):
             return
         for name, (config, *_) in self.fabric.configs.items():
             path = _absolute(config)

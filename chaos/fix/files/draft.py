@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,42 +11,20 @@ from pathlib import Path
 import twin
 from chaos.fix.files import json_text, yaml_text
 from chaos.fix.files.edit import APPEND, Edit, UneditableError
+from chaos.fix.files.saved import line_splices, rewritten, text_of
 from twin.errors import InputError
 from twin.fabric.model import Fabric
 from twin.files.folder import refuse_occupied
 from twin.inputs.settings_file import find_settings
 
 Contents = Mapping[Path, bytes]
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    b"": "utf-8",
-}
-
-
-def _mark(data: bytes) -> bytes:
-    return next(mark for mark in _MARKS if data.startswith(mark))
-
-
-def decoded(data: bytes) -> str:
-    """Unlike a reader, this tidies nothing but line ends, so that it can be written back."""
-    mark = _mark(data)
-    return data[len(mark) :].decode(_MARKS[mark], "surrogateescape").replace("\r\n", "\n")
-
-
-def _encoded(text: str, like: bytes) -> bytes:
-    mark = _mark(like)
-    if "\r\n".encode(_MARKS[mark]) in like:
-        text = text.replace("\n", "\r\n")
-    return mark + text.encode(_MARKS[mark], "surrogateescape")
 
 
 class Draft:
     def __init__(self, topology: Path, configs: Iterable[Path]) -> None:
         self.folder, self.topology, self.configs = topology.parent, topology, set(configs)
         self.settings = find_settings(topology) or self.folder / "twin.yml"
+        self._new = None if self.settings.exists() else self.settings
         self.originals: dict[Path, bytes] = {}
         """What each file held before it was first edited."""
 
@@ -57,15 +34,18 @@ class Draft:
     def read(self, file: Path) -> bytes:
         return file.read_bytes() if file.exists() else b""
 
+    def text(self, file: Path) -> str:
+        return text_of(self.read(file))
+
     def _edited(self, file: Path, edits: list[Edit]) -> bytes:
         if not file.resolve().is_relative_to(self.folder):
             raise UneditableError
-        data = self.read(file)
-        if not edits[-1].keys:
-            return _encoded(edits[-1].value, data)
+        data, text = self.read(file), self.text(file)
         editor = json_text if file in self.configs else yaml_text
         try:
-            return _encoded(editor.edited(decoded(data), edits), data)
+            if edits[-1].keys:
+                return rewritten(data, editor.splices(text, edits))
+            return rewritten(data, line_splices(text, edits[-1].value))
         except UnicodeError:
             raise UneditableError from None
 
@@ -81,7 +61,7 @@ class Draft:
     def write(self, contents: Contents) -> None:
         for file, data in contents.items():
             self.originals.setdefault(file, self.read(file))
-            if data:
+            if data or file != self._new:
                 file.write_bytes(data)
             else:
                 file.unlink(missing_ok=True)

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 Keys = tuple[str, ...]
 APPEND = "-"
+Splice = tuple[int, int, str]
+"""Where a stretch of text starts and ends, and what takes its place."""
 
 
 class Edit(NamedTuple):
@@ -20,6 +22,14 @@ class Edit(NamedTuple):
 
 class UneditableError(Exception):
     """The file is written in a way that does not let one value change alone."""
+
+
+def spliced(text: str, splices: Iterable[Splice]) -> str:
+    parts, done = list[str](), 0
+    for start, end, written in sorted(splices, key=lambda splice: splice[:2]):
+        parts += text[done:start], written
+        done = end
+    return "".join(parts) + text[done:]
 
 
 def unshared(data: Any) -> Any:

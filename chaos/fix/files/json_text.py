@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from chaos.fix.files.edit import Edit, UneditableError, put, unshared
+from chaos.fix.files.edit import Edit, Splice, UneditableError, put, unshared
 from twin.sonic.config_db import unwrapped
 
 _DECODE = json.JSONDecoder().raw_decode
@@ -25,6 +25,10 @@ class _Member(NamedTuple):
     end: int
     """Where its value is."""
 
+    @property
+    def key_start(self) -> int:
+        return self.start - len(self.key + self.colon)
+
 
 def _members(text: str, start: int) -> Iterator[_Member]:
     at = start + 1
@@ -41,28 +45,34 @@ def _written(value: Any, lead: str, unit: str) -> str:
     return json.dumps(value, indent=unit).replace("\n", lead[lead.rindex("\n") :])
 
 
-def _respelled(text: str, at: _Member, old: Any, new: Any, unit: str) -> str:
+def _splices(text: str, at: _Member, old: Any, new: Any, unit: str) -> Iterator[Splice]:
     if old == new:
-        return text[at.start : at.end]
+        return
     if not (old and new and isinstance(old, dict) and isinstance(new, dict)):
-        return _written(new, at.lead, unit)
+        yield at.start, at.end, _written(new, at.lead, unit)
+        return
     members = list(_members(text, at.start))
-    parts = [
-        (own.lead, own.key + own.colon + _respelled(text, own, old[key], new[key], unit))
-        for own in members
-        if (key := json.loads(own.key)) in new
-    ]
-    last = members[-1]
+    kept = [own for own in members if json.loads(own.key) in new]
+    first, last = members[0], members[-1]
+    if kept and kept[0] != first:
+        yield first.key_start, kept[0].key_start, ""
+    for before, own in zip([first, *members], members, strict=False):
+        if (key := json.loads(own.key)) in new:
+            yield from _splices(text, own, old[key], new[key], unit)
+        elif kept and own.start > kept[0].start:
+            yield before.end, own.end, ""
     lead = last.lead if len(members) > 1 else last.lead or last.colon.partition(":")[2]
     # Some people keep each row on one line.
     one_line = text[last.start] == "{" and re.fullmatch(r"\{.+\}", text[last.start : last.end])
-    parts += [
-        (lead, json.dumps(key) + last.colon + _written(value, "" if one_line else lead, unit))
+    added = "".join(
+        f",{lead}{json.dumps(key)}{last.colon}{_written(value, '' if one_line else lead, unit)}"
         for key, value in new.items()
         if key not in old
-    ]
-    parts[0] = members[0].lead, parts[0][1]
-    return "{" + ",".join(map("".join, parts)) + text[last.end : at.end]
+    )
+    if not kept:
+        yield first.key_start, last.end, added.removeprefix(f",{lead}")
+    elif added:
+        yield last.end, last.end, added
 
 
 def _put(tables: dict[str, Any], edit: Edit) -> None:
@@ -80,8 +90,8 @@ def _put(tables: dict[str, Any], edit: Edit) -> None:
         del tables[table]
 
 
-def edited(text: str, edits: Iterable[Edit]) -> str:
-    """The text after edits whose keys are a table, a row's key and perhaps a field."""
+def splices(text: str, edits: Iterable[Edit]) -> Iterator[Splice]:
+    """Those that make edits whose keys are a table, a row's key and perhaps a field."""
     try:
         start = found.start(1) if (found := _START.search(text)) else 0
         old, end = _DECODE(text, start)
@@ -93,4 +103,4 @@ def edited(text: str, edits: Iterable[Edit]) -> str:
         _put(tables, edit)
     unit = next(_members(text, start)).lead.rpartition("\n")[2]
     whole = _Member("\n", "", "", start, end)
-    return text[:start] + _respelled(text, whole, old, new, unit) + text[end:]
+    return _splices(text, whole, old, new, unit)

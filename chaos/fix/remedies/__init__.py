@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from chaos.fix.remedies import acls, borrowed, buffers, hosts, names, qos, routing
-from chaos.fix.remedies.case import Case, Remedy
+from chaos.fix.remedies.case import Case, Remedy, changes_of
 from twin.fabric.finding import Finding
 
 _FOR_SWITCHES = (qos, routing, acls, borrowed, names, buffers)
@@ -16,7 +16,8 @@ def remedies(case: Case, finding: Finding) -> Iterator[Remedy]:
         yield from hosts.remedies(case, finding)
     elif finding.device in case.fabric.configs:
         if finding.patch:
-            yield case.patching(finding)
+            changes = changes_of(finding.patch)
+            yield case.remedy(finding, "applied the finding's patch", changes, definite=True)
         yield from names.without_brackets(case, finding)
         for kind in _FOR_SWITCHES:
             yield from kind.remedies(case, finding)

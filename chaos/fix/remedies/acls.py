@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from ipaddress import IPv4Interface
 
@@ -15,6 +16,9 @@ from twin.sonic.config import Config
 _Found = Iterator[tuple[str, Changes]]
 _HIGHEST = 999_999
 _ODD_MATCHES = ("TCP_FLAGS", "IN_PORTS")
+# The fields of a rule that say whose packets it matches, and those that say of what kind.
+_WHOSE = re.compile("_IP|_MAC|(IN|OUT)_PORT|VLAN|VNI", re.I)
+_KIND = re.compile("L4_|IP_PROTOCOL|DSCP", re.I)
 
 
 def is_login(finding: Finding) -> bool:
@@ -36,13 +40,14 @@ def _new_rule(config: Config, table: str, name: str, above: int, row: dict[str, 
 
 
 def _let_roce_through(case: Case, finding: Finding) -> _Found:
-    """A table that drops by address keeps hosts apart on purpose, and is left to its owner."""
+    """A table that sorts by address, or drops all else, keeps hosts apart on purpose."""
     config = case.config(finding.device)
     rule = config.entry(finding.table, finding.key)
-    table = (e for e in config.rows("ACL_RULE") if e.parts[0] == rule.parts[0])
-    dropping = (e for e in table if e.text("PACKET_ACTION").upper() == "DROP")
-    by_address = any("_IP" in field.upper() for e in dropping for field in e.row)
-    if rule.text("PRIORITY").isdecimal() and not by_address:
+    table = [e for e in config.rows("ACL_RULE") if e.parts[0] == rule.parts[0]]
+    stopping = (e for e in table if e.text("PACKET_ACTION").upper() != "FORWARD")
+    by_kind = all(any(map(_KIND.match, e.row)) for e in stopping)
+    by_address = any(_WHOSE.search(f) and e.text(f) != "0.0.0.0/0" for e in table for f in e.row)
+    if rule.text("PRIORITY").isdecimal() and by_kind and not by_address:
         row: dict[str, object] = {"PACKET_ACTION": "FORWARD", "IP_PROTOCOL": str(UDP)}
         row["L4_DST_PORT"] = str(ROCE_PORT)
         changes = _new_rule(config, rule.parts[0], "ROCE", rule.number("PRIORITY"), row)

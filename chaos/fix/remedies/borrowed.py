@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple, cast
 
-from chaos.fix.remedies.case import Case, Changes, Remedy
+from chaos.fix.remedies.case import LIKE_SIZES, Case, Changes, Remedy
 from twin.fabric.finding import Finding
 from twin.fabric.model import Endpoint, Fabric
 from twin.sonic.config import INDEXED_TABLES, PORT_TABLES, REFERENCES, SHARED_TABLES, Row
@@ -151,5 +151,4 @@ def remedies(case: Case, finding: Finding) -> Iterator[Remedy]:
     for found in (by_switch, by_port) if table in SHARED_TABLES else (by_port, by_switch):
         for changes, whose in islice(found, _MOST_TRIED):
             sizes = any(keys[0] in ("BUFFER_POOL", "BUFFER_PROFILE") for keys in changes)
-            note = "switches of one chip and SKU have the same buffer, so one's sizes suit another"
-            yield case.remedy(finding, _clause(changes, whose), changes, [note] * sizes)
+            yield case.remedy(finding, _clause(changes, whose), changes, [LIKE_SIZES] * sizes)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +23,7 @@ from twin.sonic.switch import config_of
 
 Changes = dict[Keys, Any]
 """Values for CONFIG_DB, by (table, key) or (table, key, field). None removes."""
+LIKE_SIZES = "switches of one chip and SKU have the same buffer, so one's sizes suit another"
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Remedy:
     assumptions: tuple[str, ...] = ()
     definite: bool = False
     """Whether it is right even if it uncovers more errors than it clears."""
+    as_meant: bool = False
+    """Whether it only respells the owner's value, which is right even if a warning stays."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,15 @@ def changes_of(patch: JsonPatch) -> Changes:
         rows = {} if keys[1:] else operation["value"]
         found |= {keys: value} if keys[1:] else {(*keys, k): row for k, row in rows.items()}
     return found
+
+
+def _of_links(device: str, changes: Changes) -> Iterator[str]:
+    """What a change takes for granted that no file can show."""
+    for (table, key, *field), value in changes.items():
+        if field == ["admin_status"]:
+            yield f"{device} {table}|{key} was not shut down on purpose"
+        elif table == "PORT" and field == ["speed"] and value:
+            yield f"the ports of {device} that are set to {value} Mb/s have optics or cables for it"
 
 
 @dataclass(frozen=True)
@@ -103,13 +115,5 @@ class Case:
         *,
         definite: bool = False,
     ) -> Remedy:
-        return Remedy(how, self.edits(finding.device, changes), tuple(assumptions), definite)
-
-    def patching(self, finding: Finding) -> Remedy:
-        changes = changes_of(finding.patch)
-        notes = [
-            f"{finding.device} {table}|{key} was not shut down on purpose"
-            for table, key, *field in changes
-            if field == ["admin_status"]
-        ]
-        return self.remedy(finding, "applied the finding's patch", changes, notes, definite=True)
+        notes = (*assumptions, *_of_links(finding.device, changes))
+        return Remedy(how, self.edits(finding.device, changes), notes, definite)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from chaos.fix.remedies.case import Case
-from chaos.fix.remedies.sizes import lossless_profile
+from chaos.fix.remedies.sizes import ingress_pool, lossless_profile
 from twin.fabric.switch import Switch
 from twin.generate.reference import LinkKind
 from twin.sonic.config import (
@@ -17,13 +17,9 @@ from twin.sonic.config import (
     Tables,
     copy_tables,
 )
-from twin.sonic.tables.lossless_pg import LOSSLESS_POOL, profile_name
+from twin.sonic.tables.lossless_pg import profile_name
 
 _MAPS = {field: table for field, table in REFERENCES["PORT_QOS_MAP"].items() if "_map" in field}
-
-
-def has_own_pools(config: Config) -> bool:
-    return config.has("BUFFER_POOL", LOSSLESS_POOL)
 
 
 def _own_maps(config: Config, new: MutableTables) -> None:
@@ -78,11 +74,8 @@ def filled(case: Case, switch: Switch, tables: Tables, notes: list[str]) -> Tabl
     config, new = case.config(switch.name), copy_tables(tables)
     result = copy_tables(config.tables) | {"CABLE_LENGTH": new["CABLE_LENGTH"]}
     _own_maps(config, new)
-    if has_own_pools(config):
+    if ingress_pool(config):
         _own_pools(case, switch, new, notes)
-    else:
-        # buffermgrd makes lossless groups in no other pool, and two sets would not fit the chip.
-        result = {table: rows for table, rows in result.items() if not table.startswith("BUFFER_")}
     kept = Config(copy_tables(result))
     for table in (*PORT_TABLES, *INDEXED_TABLES):
         rows = kept.by_index(table) if table in INDEXED_TABLES else {}

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
-from chaos.fix.files.draft import decoded
-from chaos.fix.files.edit import APPEND, Edit
+from chaos.fix.files.edit import APPEND, Edit, UneditableError
+from chaos.fix.files.yaml_text import data_of
 from chaos.fix.remedies import pastes
 from chaos.fix.remedies.case import Case, Remedy
 from twin.audit.rules.host_ip import commands_in
@@ -32,8 +33,24 @@ def _paste(case: Case, section: str, name: str, change: pastes.Change) -> Edit:
     given = getattr(case.context.settings.hosts[section], name)
     if isinstance(given, str) and not re.search("[\n=]", given):
         file = case.draft.folder / given
-        return Edit(file, (), change(decoded(case.draft.read(file))))
+        return Edit(file, (), change(case.draft.text(file)))
     return Edit(case.draft.settings, ("hosts", section, name), change(given))
+
+
+def _job(case: Case, section: str, name: str, value: str | None) -> Edit:
+    """Set or remove a variable of a section's job."""
+    if isinstance(case.context.settings.hosts[section].nccl, dict):
+        return Edit(case.draft.settings, ("hosts", section, "nccl", name), value)
+    return _paste(case, section, "nccl", pastes.variable(name, value))
+
+
+def _in_order(case: Case, section: str, name: str, value: Any) -> Any:
+    """The items that a list has already stay where they are, beside their comments."""
+    with suppress(UneditableError, LookupError, TypeError):
+        written = data_of(case.draft.text(case.draft.settings))["hosts"][section][name]
+        if isinstance(written, list):
+            return sorted(value, key=[*written, *value].index)
+    return value
 
 
 def _setting(case: Case, nic: Nic, name: str, value: Any) -> Iterator[Edit]:
@@ -42,9 +59,9 @@ def _setting(case: Case, nic: Nic, name: str, value: Any) -> Iterator[Edit]:
     for key in _sections(case, nic):
         stated = getattr(sections[key], name) is not None
         if stated:
-            yield Edit(case.draft.settings, ("hosts", key, name), value)
+            yield Edit(case.draft.settings, ("hosts", key, name), _in_order(case, key, name, value))
         if variable and sections[key].nccl:
-            yield _paste(case, key, "nccl", pastes.variable(variable, str(value)))
+            yield _job(case, key, variable, str(value))
         elif name in pastes.IN_MLNX_QOS and sections[key].mlnx_qos:
             yield _paste(case, key, "mlnx_qos", pastes.mlnx_qos(name, value))
         elif not stated:
@@ -87,20 +104,20 @@ def _running(case: Case, host: str, commands: list[str]) -> tuple[Edit, ...]:
 def _variable(case: Case, finding: Finding) -> Iterator[Remedy]:
     """Without a variable that turns RoCE off or picks a GID, NCCL makes the right choice itself."""
     index = re.match(rf"Set {re.escape(finding.key)}=([0-9]+)", finding.fix)
-    change = pastes.variable(finding.key, index and index[1])
     sections = case.context.settings.hosts
     pasted = (
         next((key for key in _sections(case, nic) if sections[key].nccl), None)
         for nic in case.fabric.hosts[finding.device].nics
     )
-    edits = tuple(_paste(case, key, "nccl", change) for key in pasted if key)
+    edits = tuple(_job(case, key, finding.key, index and index[1]) for key in pasted if key)
     yield Remedy(f"{'set' if index else 'removed'} {finding.key}", edits, definite=True)
 
 
 def remedies(case: Case, finding: Finding) -> Iterator[Remedy]:
     if commands := commands_in(finding):
         edits = _running(case, finding.device, commands)
-        yield Remedy("added the finding's commands to exec", edits, definite=True)
+        # Not definite: commands that only reword the finding would be added without end.
+        yield Remedy("added the finding's commands to exec", edits)
     if finding.rule in ("rdma-off", "host-gid"):
         yield from _variable(case, finding)
     wanted: dict[str, list[Edit]] = {}

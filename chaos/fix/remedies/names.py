@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from chaos.fix.remedies.case import Case, Changes, Remedy
+from chaos.fix.remedies.case import LIKE_SIZES, Case, Changes, Remedy
 from twin.fabric.finding import Finding
 from twin.sonic.config import REFERENCES, Config, Entry, copy_tables, unresolved_reference
 from twin.sonic.config_db import strip_brackets
@@ -62,15 +62,9 @@ def _of_buffers(case: Case, finding: Finding, config: Config, row: Entry) -> Ite
         yield case.remedy(finding, f"named the likeliest {field}", {row.at(field): name})
 
 
-def _in_lower_case(row: Entry) -> Changes:
-    return {row.at(f): row.text(f).lower() for f in row.row if row.text(f) in ("True", "False")}
-
-
 def remedies(case: Case, finding: Finding) -> Iterator[Remedy]:
     config = case.config(finding.device)
     row = config.entry(finding.table, finding.key)
-    if row.table == "WRED_PROFILE" and (flags := _in_lower_case(row)):
-        yield case.remedy(finding, "wrote true and false as orchagent reads them", flags)
     if finding.rule not in _RULES or row.table not in REFERENCES or not config.has(*row.at()[:2]):
         return
     missing = {
@@ -81,7 +75,8 @@ def remedies(case: Case, finding: Finding) -> Iterator[Remedy]:
     copies = [_from_a_peer(case, finding.device, *place) for place in missing.values()]
     if copies and all(copies):
         changes = {keys: value for own in copies for keys, value in own.items()}
-        yield case.remedy(finding, "copied the missing row from a like switch", changes)
+        notes = [LIKE_SIZES] * any(table.startswith("BUFFER_") for table, *_ in changes)
+        yield case.remedy(finding, "copied the missing row from a like switch", changes, notes)
     if row.table in ("BUFFER_PROFILE", "BUFFER_PG", "BUFFER_QUEUE"):
         yield from _of_buffers(case, finding, config, row)
         return

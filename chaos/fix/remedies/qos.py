@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from chaos.fix.remedies.case import Case, Changes, Remedy
-from chaos.fix.remedies.filling import filled, has_own_pools
+from chaos.fix.remedies.filling import filled
 from chaos.fix.remedies.hosts import stated_defaults
-from chaos.fix.remedies.sizes import cable_of, faces_host, sized_chip
+from chaos.fix.remedies.sizes import cable_of, faces_host, ingress_pool, sized_chip
 from twin.errors import InputError
 from twin.fabric.finding import Finding
 from twin.fabric.model import Endpoint
@@ -24,13 +24,14 @@ from twin.sonic.tables.chip import named_chip
 
 # Before 202505, `config apply-patch` changes the thresholds of no other WRED profile.
 _WRED = "AZURE_LOSSLESS"
+_DYNAMIC_DEFAULTS = "DEFAULT_LOSSLESS_BUFFER_PARAMETER"
 
 
 def _reference(case: Case, switch: Switch, cables: dict[str, str], notes: list[str]) -> Template:
     links = (reference.LinkKind(switch.ports[name].speed, cable) for name, cable in cables.items())
     kinds = frozenset(link for link in links if link.cable != "0m")
     count = max(switch.port_count or 0, len(switch.ports))
-    if not case.options.templates and has_own_pools(case.config(switch.name)):
+    if not case.options.templates and ingress_pool(case.config(switch.name)):
         notes = []
     notes.append(
         "the new buffer sizes come from the reference template's formulas and not from the "
@@ -50,6 +51,10 @@ def _own_facts(config: Config, new: MutableTables, template: Template) -> Tables
         if (table.endswith("_MAP") and table != "PORT_QOS_MAP")
         or table in ("SCHEDULER", "WRED_PROFILE")
     }
+    if metadata.get("buffer_model") == "dynamic" and not new.get(_DYNAMIC_DEFAULTS):
+        # The dynamic model applies no buffer row without it.
+        usual = {"AZURE": {"default_dynamic_th": "0"}}
+        kept[_DYNAMIC_DEFAULTS] = dict(config.tables.get(_DYNAMIC_DEFAULTS) or usual)
     devices = {**config.tables.get("DEVICE_METADATA", {}), "localhost": metadata}
     return {**new, **kept, "PORT": config.tables["PORT"], "DEVICE_METADATA": devices}
 

@@ -10,8 +10,8 @@ from twin.fabric.model import Endpoint
 from twin.fabric.parts.chip import CHIPS, Chip
 from twin.fabric.switch import Switch
 from twin.generate import reference
-from twin.sonic.config import Row
-from twin.sonic.tables.lossless_pg import profile_name
+from twin.sonic.config import Config, Row
+from twin.sonic.tables.lossless_pg import LOSSLESS_POOL, profile_name
 
 # SONiC's own lengths for a ToR's ports.
 _HOST_CABLE, _UPLINK_CABLE = "5m", "40m"
@@ -81,6 +81,12 @@ def sized_chip(switch: Switch, notes: list[str]) -> Chip:
     return replace(chip, memory_bytes=mib << 20)
 
 
+def ingress_pool(config: Config) -> str:
+    """The switch's own pool for lossless priority groups, if it has one."""
+    names = (pool.key for pool in config.rows("BUFFER_POOL") if pool.text("type") == "ingress")
+    return LOSSLESS_POOL if config.has("BUFFER_POOL", LOSSLESS_POOL) else next(names, "")
+
+
 def lossless_profile(
     case: Case, switch: Switch, link: reference.LinkKind, name: str, notes: list[str]
 ) -> Row:
@@ -89,7 +95,8 @@ def lossless_profile(
     usual = reference.reference_for(frozenset([link]), 0).tables["BUFFER_PROFILE"]
     others = (entry.row for entry in config.rows("BUFFER_PROFILE") if entry.number("xoff"))
     own = config.entry("BUFFER_PROFILE", name)
-    like = own._replace(row=own.row or next(others, usual[profile_name(*link)]))
+    new = {**usual[profile_name(*link)], "pool": ingress_pool(config) or LOSSLESS_POOL}
+    like = own._replace(row=own.row or next(others, new))
     xoff = reference.xoff_for(link, _cell_of(switch.chip))
     if own.number("xoff") >= xoff:
         return own.row
