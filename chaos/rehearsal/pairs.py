@@ -31,21 +31,29 @@ def _routes(fabric: Fabric, new: Collection[str]) -> Iterator[PinnedFlow]:
 
 
 def probe_traffic(
-    fabric: Fabric, new: Collection[str], near: Collection[str] | None = None
+    fabric: Fabric,
+    new: Collection[str],
+    near: Collection[str] | None = None,
+    later: Fabric | None = None,
 ) -> list[Item]:
     """Flows of each kind over every link, timed so that no two share a link at once.
 
     Under congestion a lossy class's goodput depends on which packet is lost, and would hide any
     difference of 5 %. Of the flows that cross none of the nodes in `near`, only the first of each
     kind is kept: they take as long after a change to those nodes, which only evens out the share.
+    They keep apart on `later` too, where a repair may have given some of them a path.
     """
     turn: Counter[Endpoint] = Counter()
     items: list[Item] = []
     plans, kinds = traffic_plans(fabric), set()
     slot_ps = 3 * plans[0].wire_time_ps(_SIZE) if plans else 0
+    rerouted = traffic_plans(later)[:1] if later else []
     for route in _routes(fabric, new):
-        slot = max(turn[end] for end in route.path)
-        for end in route.path:
+        ends = set(route.path)
+        for plan in rerouted:
+            ends.update(plan.flow(route.src, route.dst, route.source_port).path)
+        slot = max(turn[end] for end in ends)
+        for end in ends:
             turn[end] = slot + 1
         if near is not None:
             back = plans[0].flow(route.dst, route.src, route.source_port)

@@ -118,7 +118,9 @@ class _Rehearsal:
         sides = self.rollout.current, self.rollout.target
         apart = isinstance(self.stage, BusyStage) and all(f.cached(nothing_queues) for f in sides)
         near = set(self.wave.nodes) if apart else None
-        return pairs.probe_traffic(self.rollout.routed or self.before, self.new, near)
+        if self.rollout.routed:
+            return pairs.probe_traffic(self.rollout.routed, self.new, near)
+        return pairs.probe_traffic(self.before, self.new, near, self.after)
 
     def _measure(self, heading: str) -> Recording:
         self.journal.heading = heading

@@ -8,7 +8,7 @@ import pytest
 
 from tests.mutants.places import edit_yaml
 from tests.rehearsal.conftest import WAVES
-from tests.support import cli, cli_json, edit_config, errors
+from tests.support import PILOT, cli, cli_json, edit_config, errors
 
 SPINES, LEAVES, HOSTS = WAVES
 ONE_WAVE = [{"name": "all", "nodes": ["leaf1", "spine1"]}]
@@ -265,3 +265,12 @@ def test_an_interrupted_run_keeps_its_finished_waves(plan, city):
     assert json.loads((city / "out/saved.json").read_text())["result"]["waves"] == report["waves"]
     assert "Not rehearsed: leaves, hosts" in (city / "out/pack/RUNBOOK.md").read_text()
     assert sorted(path.name for path in (city / "out").iterdir()) == ["pack", "saved.json"]
+
+
+def test_the_flows_that_a_repair_brings_back_do_not_count_as_a_loss_of_goodput(folder, tmp_path):
+    edit_config(folder, "leaf1", {"PORT/Ethernet0/fec": "rs544"})
+    waves = [{"name": "repair", "nodes": ["leaf1"], "gates": ["change", "pairs"]}]
+    plan = {"format": 1, "current": str(folder), "target": str(PILOT), "waves": waves}
+    (tmp_path / "plan.yml").write_text(json.dumps(plan))
+    status, report = rehearse(tmp_path / "plan.yml")
+    assert (status, report["verdict"]) == (0, "pass")
