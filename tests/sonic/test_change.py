@@ -84,6 +84,11 @@ def test_ecnconfig_never_has_the_minimum_above_the_maximum():
     assert options == [["-gmin", "-gmax"], ["-gmax", "-gmin"]]
 
 
+def test_a_threshold_that_is_no_number_is_replaced_without_ecnconfig():
+    unreadable = edited(LEAF, {"WRED_PROFILE/ROCE_ECN/green_min_threshold": "None"})
+    assert change(unreadable, LEAF, Updater("202411")).method == "reload"
+
+
 def test_an_old_fault_is_got_round_and_a_new_one_is_not():
     updater, broken = Updater("202605", LISTED), edited(LEAF, BROKEN)
     heavier = edited(broken, {"SCHEDULER/roce/weight": "50"})

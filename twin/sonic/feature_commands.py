@@ -60,6 +60,8 @@ def _ecn(rows: Sequence[RowChange], after: Config) -> _Lines:
         if not old or not new or not all(f in ECN_OPTIONS and f in new for f in fields):
             return None
         was, now = Config({table: {key: old}}).entry(table, key), after.entry(table, key)
+        if not all(row.text(f, "0").isdecimal() for row in (was, now) for f in fields):
+            return None
         # A minimum may at no time be above its maximum.
         for field in sorted(
             fields, key=lambda f: ("_min_" in f) == (now.number(f) > was.number(f))
