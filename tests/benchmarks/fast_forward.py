@@ -68,7 +68,15 @@ def many_gpus(scratch):
     )
 
 
+def pausing(scratch):
+    cost = _job(_fabric(scratch, FLAT), "AllReduce(size='1GB')")
+    yield _within("1,024 GPUs, a 1 GB tree with no NVLink", cost, 60, 2)
+    shape = "tensor=8, data=128, pipeline=8, microbatches=1, algorithm='ring'"
+    cost = _job(_fabric(scratch, PODS), f"TrainingJob({shape}, steps=10, gradients='1GB')")
+    yield _within("8,192 GPUs on rails, 10 steps of one job", cost, 600, 8)
+
+
 def benchmarks():
     with tempfile.TemporaryDirectory() as scratch:
-        for rows in (one_all_reduce, many_steps, against_exact, many_gpus):
+        for rows in (one_all_reduce, many_steps, against_exact, many_gpus, pausing):
             yield from rows(scratch)
