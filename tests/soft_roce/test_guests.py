@@ -56,11 +56,13 @@ def endless_writes(senders):
 
 def test_a_guest_has_a_verbs_device_and_rping_crosses_the_fabric(verbs):
     assert "PORT_ACTIVE" in on("host1", "ibv_devinfo")
+    # rping's status says nothing: it can exit with an error as it closes its own event channel.
+    rping = "timeout 120 rping {} -C 2 -v || true"
     with ThreadPoolExecutor() as pool:
-        server = pool.submit(on, "host1", "timeout 120 rping -s -a 10.1.1.2 -C 2")
+        server = pool.submit(on, "host1", rping.format("-s -a 10.1.1.2"))
         eventually(lambda: "LISTEN" in on("host1", "rdma resource show cm_id"), 120)
-        assert "rdma-ping-1" in on("host5", "timeout 120 rping -c -a host1 -C 2 -v")
-        server.result()
+        assert "rdma-ping-1" in on("host5", rping.format("-c -a host1"))
+        assert "rdma-ping-1" in server.result()
 
 
 @pytest.fixture(scope="module")
