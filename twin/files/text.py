@@ -20,7 +20,7 @@ from twin.files.sudo import open_for_user
 # files. Any bytes fit cp437, which is harmless: all that matters in these files is ASCII.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp437"]
 # Colour codes from a terminal, and the fences of a chat or a wiki.
-_PASTED = re.compile(r"\x1b\[[0-9;]*m|^```\w*[ \t]*$", re.M)
+_PASTED = re.compile(r"\x1b\[[0-9;]*m|^```\w*[ \t]*(?=\r?$)", re.M)
 # admin@leaf1:~$ show runningconfiguration all
 _PROMPT = re.compile(r"^(?:[\w.@()-]{1,99}(?::\S{0,200})?)?[$#>](?: .*)?$", re.M)
 
@@ -46,6 +46,14 @@ def peek_text(path: Path, most: int = limits.FILE_BYTES) -> str:
         raise InputError(
             str(path), f"it is larger than {most // 2**20} MiB", "Check that it is the right file."
         )
+    _, text = decoded(data)
+    if "\0" in text:
+        raise InputError(str(path), "it is not text in a known encoding", "Save it as UTF-8.")
+    return tidied(text)
+
+
+def decoded(data: bytes) -> tuple[str, str]:
+    """The encoding, and the text without its byte order mark."""
     fitting = from_bytes(
         data,
         steps=1,
@@ -54,11 +62,19 @@ def peek_text(path: Path, most: int = limits.FILE_BYTES) -> str:
         cp_isolation=_ENCODINGS,
         preemptive_behaviour=False,
     )
-    text = str(min(fitting, key=lambda match: _ENCODINGS.index(match.encoding), default="\0"))
-    if "\0" in text:
-        raise InputError(str(path), "it is not text in a known encoding", "Save it as UTF-8.")
+    match = min(fitting, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    return (match.encoding, str(match)) if match else ("utf_8", "\0")
+
+
+def tidied(text: str) -> str:
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
     return _PASTED.sub("", text) if "\x1b" in text or "```" in text else text
+
+
+def left_out(text: str) -> list[tuple[int, int]]:
+    """The stretches that `tidied` removes. Each other character stays, or is swapped for one."""
+    swapped = re.sub(r"\r(?!\n)", "\n", text).replace("\xa0", " ")
+    return [found.span() for found in re.finditer(rf"\r|{_PASTED.pattern}", swapped, re.M)]
 
 
 def _hint(error: json.JSONDecodeError) -> str:

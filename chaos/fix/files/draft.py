@@ -40,7 +40,7 @@ class Draft:
     def _edited(self, file: Path, edits: list[Edit]) -> bytes:
         if not file.resolve().is_relative_to(self.folder):
             raise UneditableError
-        data, text = self.read(file), self.text(file)
+        text = text_of(data := self.read(file))
         editor = json_text if file in self.configs else yaml_text
         try:
             if edits[-1].keys:
