@@ -93,5 +93,5 @@ def newly_harmed(old: Fabric, new: Fabric, rules: set[str]) -> Iterator[Finding]
         yield from _cut_off(old, new)
     if rules & {"tenant-leak", "pkey-missing"}:
         yield from _tenants(old, new)
-    if "acl-drop" in rules and new.jump_nics:
+    if "acl-drop" in rules:
         yield from _logins(old, new)

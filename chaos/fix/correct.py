@@ -111,6 +111,14 @@ def _tuned(search: Search, judge: Judge, report: Entry, scenario: Scenario) -> E
     return report | {"tuning": tuning.report()}
 
 
+def _planned(draft: Draft, path: Path) -> tuple[str, str]:
+    """The plan's name, or why there can be none. The copy is of use even so."""
+    try:
+        return write_plan(draft, path), ""
+    except InputError as error:
+        return "", str(error)
+
+
 def correct(path: Path, out: Path, options: Options, judge: Judge) -> Correction:
     """Write `out`, whole or not at all."""
     original = _read(path, out)
@@ -133,7 +141,7 @@ def correct(path: Path, out: Path, options: Options, judge: Judge) -> Correction
             if options.tune:
                 scenario = scenario or usual_scenario(search.case.fabric)
                 report = _tuned(search, judge, report, scenario)
-            plan = write_plan(draft, path)
+            plan, no_plan = _planned(draft, path)
         except InputError as error:
             parts = (text.replace(str(scratch), str(out)) for text in error.args)
             raise InputError(*parts) from None
@@ -142,5 +150,5 @@ def correct(path: Path, out: Path, options: Options, judge: Judge) -> Correction
     report["assumptions"][:0] = notes = list(dict.fromkeys(notes))
     # The suites ran before the folder had its name.
     text = json.dumps(report).replace(json.dumps(str(scratch))[1:-1], json.dumps(str(out))[1:-1])
-    named = (plan, "") if isinstance(plan, str) else ("", str(plan).replace(str(scratch), str(out)))
-    return Correction(json.loads(text), made, search.steps, notes, proposals, *named)
+    no_plan = no_plan.replace(str(scratch), str(out))
+    return Correction(json.loads(text), made, search.steps, notes, proposals, plan, no_plan)

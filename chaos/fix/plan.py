@@ -13,11 +13,8 @@ from twin.errors import InputError
 from twin.files.yaml_file import dump_yaml
 
 
-def write_plan(draft: Draft, path: Path) -> str | InputError:
-    """Its waves are the order that `twin rehearse --suggest` tries first.
-
-    Returns its name, or why there can be none. The copy is of use even so.
-    """
+def write_plan(draft: Draft, path: Path) -> str:
+    """Return its name. Its waves are the order that `twin rehearse --suggest` tries first."""
     # The fabric may have a plan.yml among its own files.
     names = chain(["plan.yml"], (f"plan-{n}.yml" for n in count(2)))
     file = next(draft.folder / name for name in names if not os.path.lexists(draft.folder / name))
@@ -36,8 +33,8 @@ def write_plan(draft: Draft, path: Path) -> str | InputError:
         waves = [{"name": "unchanged", "nodes": list(rollout.current.switches)}]
         if rollout.changed:
             waves = as_data(next(candidates(rollout, usual_limit(rollout))).waves)
-    except InputError as error:
+    except InputError:
         file.unlink()
-        return error
+        raise
     file.write_text(dump_yaml(data | {"waves": waves}), encoding="utf-8")
     return file.name

@@ -21,14 +21,16 @@ _WORD = r"(?P<flag>(?:-[xe]|--env)[ \t]+)?(?<!\S)(?<!, )"
 _LINE_END = r"[ \t;]*(?:#.*)?(?:\n|\Z)"
 
 
+def _or_prose(pattern: str) -> re.Pattern[str]:
+    return re.compile(f"(?P<prose>{_NOT_CODE})|{pattern}", re.M)
+
+
 def _in_code(pattern: str, new: Callable[[re.Match[str]], str], text: str) -> str:
-    either = re.compile(f"(?P<prose>{_NOT_CODE})|{pattern}", re.M)
-    return either.sub(lambda found: found["prose"] or new(found), text)
+    return _or_prose(pattern).sub(lambda found: found["prose"] or new(found), text)
 
 
 def _first(pattern: str, text: str) -> re.Match[str] | None:
-    found = re.finditer(f"(?P<prose>{_NOT_CODE})|{pattern}", text, re.M)
-    return next((each for each in found if not each["prose"]), None)
+    return next((each for each in _or_prose(pattern).finditer(text) if not each["prose"]), None)
 
 
 def _given(name: str) -> str:

@@ -151,9 +151,11 @@ def _is_computed(config: Config, row: Entry) -> bool:
 
 def _without_cable(config: Config, row: Entry) -> Skipped | None:
     """The dynamic model works out no headroom for a port that is up until it knows the length."""
-    port, computed = config.entry("PORT", row.parts[0]), _is_computed(config, row)
+    port = config.entry("PORT", row.parts[0])
+    if not _is_computed(config, row) or port.text("admin_status") != "up":
+        return None
     cable, source = config.cable(port.key), config.entry("CABLE_LENGTH", port.key).at()
-    if not computed or port.text("admin_status") != "up" or formula_metres(cable) is not None:
+    if formula_metres(cable) is not None:
         return None
     if cable:
         message = f"The dynamic buffer model cannot read the length {cable!r}, and orchagent exits."
